@@ -21,12 +21,14 @@ from ascend_lang.emulator.arguments import (
 )
 from ascend_lang.emulator.checks.non_finite import StopAt
 from ascend_lang.emulator.device_rules import DeviceRuleError, DeviceWarning, Report
+from ascend_lang.emulator.estimate.blocks import run_without_data
+from ascend_lang.emulator.estimate.cores import unknown
+from ascend_lang.emulator.estimate.trips import SamplingTranslator
 from ascend_lang.emulator.execution.launch import Device, LaunchState
 from ascend_lang.emulator.execution.progress import Progress
 from ascend_lang.emulator.execution.simt import calls as simt_calls
 from ascend_lang.emulator.execution.translate.functions import Entry, PythonTranslator
 from ascend_lang.emulator.fast.attempt import Attempt, Compiled, first_strategy
-from ascend_lang.emulator.fast.estimate import run_without_data, unknown
 from ascend_lang.emulator.fast.launcher import run_attempts
 from ascend_lang.emulator.frontend.limits import deep_stack
 from ascend_lang.emulator.frontend.preprocess.includes import Folders, IncludePath
@@ -58,6 +60,7 @@ class TranslationCache:
         self._translator = PythonTranslator()
         self.compiled = Compiled(self._translator)
         self._entries: dict[tuple[str, int | None], Entry] = {}
+        self._sampling: dict[tree.Function, Entry] = {}
         self._reports: dict[tuple[tree.Function, str], list[Report]] = {}
         self._lock = threading.Lock()
 
@@ -69,6 +72,13 @@ class TranslationCache:
             if (name, key) not in self._entries:
                 self._entries[name, key] = self._translator.entry(self.unit.entry(name, key))
             return self._entries[name, key]
+
+    def sampling(self, entry: Entry) -> Entry:
+        """The same kernel, translated for estimates."""
+        with self._lock:
+            if (kernel := entry.function) not in self._sampling:
+                self._sampling[kernel] = SamplingTranslator(self._translator, kernel).entry(kernel)
+            return self._sampling[kernel]
 
     @contextmanager
     def looking_up(self, name: str) -> Iterator[None]:
@@ -253,13 +263,11 @@ def estimate(
     for position, parameter in enumerate(entry.function.parameters):
         if args[position] is None and (element := ctype.element_of(parameter.type)):
             arguments[position] = unknown(element)
-
-    def prepare() -> LaunchState:
-        device, progress = Device(arguments, blocks, ()), Progress(name, blocks, size)
-        return LaunchState(entry, [device], options.rules(size), progress, profiling=True)
-
+    device, progress = Device(arguments, blocks, ()), Progress(name, blocks, size)
+    launch = LaunchState(cache.sampling(entry), [device], options.rules(size), progress)
+    launch.profiling = True
     with np.errstate(all="ignore"):
-        launch = run_without_data(prepare, cache.compiled)
+        run_without_data(launch, cache.compiled.plans)
     return profile_of(name, target, launch, ())
 
 

@@ -19,7 +19,7 @@ from ascend_lang.host.arrays import is_torch
 from ascend_lang.runtime.cache.memo import Settings
 from ascend_lang.runtime.eager import EagerKernel
 from ascend_lang.runtime.kernel import Kernel, internals
-from ascend_lang.runtime.samples import random_inputs
+from ascend_lang.runtime.samples import random_inputs, random_tensor
 
 MOST_CONFIGS = 10_000
 # These say how tilelang saves time or makes inputs, or would let wrong elements through.
@@ -41,6 +41,7 @@ def autotune(
     rtol: float | None = None,
     atol: float | None = None,
     progress: bool = True,
+    check_all: bool = False,
     **named: Any,
 ) -> Any:
     """The fastest `factory(**config)` on these arguments, with its `.config` and `.trials`.
@@ -48,14 +49,19 @@ def autotune(
     `configs` is a list of dicts, or a dict of lists for every combination. One that does not
     compile, faults, or disagrees with `reference` or else with most others is skipped. Times are
     measured if the arguments are on an NPU, and otherwise estimated. Without arguments the inputs
-    are random, and dynamic sizes go by name.
+    are random, and dynamic sizes go by name. In a large search, those that are slower than the
+    winner are only estimated, unless `check_all` is set.
 
     Without a `factory` it decorates an `@al.jit` function, whose calls then tune it.
     """
     if configs is None:
         raise TypeError("autotune needs `configs`, such as `{'tile': [1, 2, 4]}`")
     search = functools.partial(
-        Search, agreement=Agreement(rtol, atol), reference=reference, progress=progress
+        Search,
+        agreement=Agreement(rtol, atol),
+        reference=reference,
+        progress=progress,
+        check_all=check_all,
     )
     if factory is None:
         return _decorator(search, configs, **{k: v for k, v in named.items() if k not in _IGNORED})
@@ -103,6 +109,7 @@ def _kernel(made: Any) -> Kernel:
 
 def _caller(args: Sequence[Any], named: Mapping[str, Any]) -> Callable[[Kernel, Config], Call]:
     """Without `args`, the tensors that `named` lacks are random, and it may hold dynamic sizes."""
+    draw = functools.cache(random_tensor)  # configurations mostly take the same tensors
 
     def call_of(kernel: Kernel, _config: Config) -> Call:
         if args:
@@ -110,7 +117,9 @@ def _caller(args: Sequence[Any], named: Mapping[str, Any]) -> Callable[[Kernel, 
         signature = internals(kernel)[0]
         sizes = {size.value for size in signature.dynamic_sizes} - signature.by_name.keys()
         given = {name: value for name, value in named.items() if name not in sizes}
-        inputs = random_inputs(signature, given, {k: named[k] for k in sizes & named.keys()})
+        inputs = random_inputs(
+            signature, given, {k: named[k] for k in sizes & named.keys()}, draw=draw
+        )
         in_order = [inputs.pop(param.name) for param in signature.positional]
         return Call(kernel, in_order, inputs)
 

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ascend_lang.emulator import Profile
+from ascend_lang.emulator import Fault, Profile, SourceError
+from ascend_lang.emulator.program import estimate
 from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.host.arrays import Array, is_torch
 from ascend_lang.host.npu_arrays import is_npu
@@ -28,6 +29,22 @@ class Call:
     def device(self) -> Any:
         """The NPU that holds its tensors, or None."""
         return next((x.device for x in (*self.args, *self.named.values()) if is_npu(x)), None)
+
+    @property
+    def size(self) -> int:
+        """The bytes of the tensors that it is given."""
+        return sum(getattr(x, "nbytes", 0) for x in (*self.args, *self.named.values()))
+
+    def estimated(self) -> Profile | None:
+        """From the sizes of its arguments. None if that takes their data, or meets a fault."""
+        signature, program = internals(self.kernel)
+        try:
+            with _without_grad():
+                call = signature.bind(self.args, self.named)
+                size, target = self.size, self.kernel.target
+                return estimate(program, signature.name, call.args, call.blocks, size, target)
+        except (Fault, SourceError, TypeError, ValueError):
+            return None  # emulating it will give the report
 
     def emulated(self) -> tuple[Results, Profile]:
         """With every check on. NPU tensors are copied, so that a faulty kernel never gets there."""

@@ -1,7 +1,8 @@
 """Tries each configuration, and picks the fastest of those whose results agree."""
 
+import math
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -16,6 +17,9 @@ from ascend_lang.host.arrays import as_numpy, is_torch
 from ascend_lang.runtime.kernel import Kernel
 
 _BAR_WIDTH = 24
+# Summed over the configurations. Up to these sizes, it is quick enough to emulate them all.
+_SMALL_SEARCH_BYTES = 16 << 20  # of arguments
+_SMALL_TRAFFIC_BYTES = 256 << 20  # to and from GM
 
 
 @dataclass(frozen=True)
@@ -27,24 +31,33 @@ class Search:
     warmup: int = 3
     launches: int = 20
     progress: bool = True
+    check_all: bool = False
 
     def best(self, configs: Sequence[Config]) -> TunedKernel:
-        trials, calls, vote = [], {}, _Vote(self.agreement, self.reference)
-        for number, config in enumerate(self._with_progress(configs, "Emulating")):
-            trial, run = self._emulated(config)
-            trials.append(trial)
-            if run is not None:
-                calls[number], results = run
-                vote.add(number, calls[number], results)
+        trials, calls, traffic = [], {}, {}
+        for number, config in enumerate(self._with_progress(configs, "Compiling")):
+            try:
+                kernel = self.build(config)
+            except Exception as error:  # a factory refuses a configuration in its own way
+                trials.append(Trial(config, "does not compile", _described(error)))
+                continue
+            call = calls[number] = self.call_of(kernel, config)
+            trials.append(Trial(config, "unchecked"))
+            is_large = call.device is None and call.size * len(configs) > _SMALL_SEARCH_BYTES
+            if is_large and (profile := call.estimated()):
+                trials[number] = _timed(trials[number], profile)
+                traffic[number] = profile.to_dict()["gm_bytes"]
+        checks_all = self.check_all or sum(traffic.values()) <= _SMALL_TRAFFIC_BYTES
+        vote = self._check(trials, calls, checks_all)
         for number, reason in vote.losers().items():
             trials[number] = Trial(configs[number], "disagrees", reason)
-            del calls[number]
         if vote.is_tied:
             remedy = "give a reference function, or `rtol` and `atol` if they differ by rounding"
             raise TuningError(
                 f"the results differ, and none has a majority; {remedy}", Trials(trials)
             )
-        on_device = [number for number, call in calls.items() if call.device is not None]
+        passed = [number for number, trial in enumerate(trials) if trial.status == "ok"]
+        on_device = [number for number in passed if calls[number].device is not None]
         for number in self._with_progress(on_device, "Timing"):
             trials[number] = self._measured(trials[number], calls[number])
         if (first := Trials(trials).ranked[0]).status != "ok":
@@ -52,18 +65,29 @@ class Search:
         winner = next(number for number, trial in enumerate(trials) if trial is first)
         return TunedKernel(calls[winner].kernel, Trials(trials))
 
-    def _emulated(self, config: Config) -> tuple[Trial, tuple[Call, Results] | None]:
-        try:
-            kernel = self.build(config)
-        except Exception as error:  # a factory refuses a configuration in its own way
-            return Trial(config, "does not compile", _described(error)), None
-        call = self.call_of(kernel, config)
-        try:
-            results, profile = call.emulated()
-        except (emulator.Fault, emulator.SourceError, TypeError, ValueError) as error:
-            return Trial(config, "faults", _described(error)), None
-        bound = profile.to_dict()["bound"]
-        return Trial(config, time_us=profile.time_us, bound=bound), (call, results)
+    def _check(self, trials: list[Trial], calls: Mapping[int, Call], checks_all: bool) -> "_Vote":
+        """Emulate until the fastest is known to be right, or else all. It updates `trials`.
+
+        The second opinion is the median's. A neighbour might be fast through the same mistake.
+        """
+        vote = _Vote(self.agreement, self.reference)
+        order = sorted(calls, key=lambda number: trials[number].time_us or 0)
+        if self.reference is None and not checks_all:
+            order = list(dict.fromkeys([*order[:1], *order[len(order) // 2 :][:1], *order]))
+        for number in self._with_progress(sorted(calls) if checks_all else order, "Emulating"):
+            trial = trials[number]
+            best = min((trials[each].time_us or 0 for each in vote.settled), default=math.inf)
+            if not checks_all and trial.time_us is not None and best <= trial.time_us:
+                continue
+            try:
+                results, profile = calls[number].emulated()
+            except (emulator.Fault, emulator.SourceError, TypeError, ValueError) as error:
+                trials[number] = Trial(trial.config, "faults", _described(error))
+                continue
+            trial = _timed(trial, profile) if trial.time_us is None else trial
+            trials[number] = replace(trial, status="ok")
+            vote.add(number, calls[number], results)
+        return vote
 
     def _measured(self, trial: Trial, call: Call) -> Trial:
         try:
@@ -87,6 +111,10 @@ class Search:
             show(len(items), "\n")
 
 
+def _timed(trial: Trial, profile: emulator.Profile) -> Trial:
+    return replace(trial, time_us=profile.time_us, bound=profile.to_dict()["bound"])
+
+
 def _described(error: Exception) -> str:
     text = str(error)
     return text if text.startswith("error[") else f"{type(error).__name__}: {text}".rstrip(": ")
@@ -100,12 +128,10 @@ class _Vote:
         self._groups: list[tuple[Results, list[int]]] = []
 
     def add(self, number: int, call: Call, results: Results) -> None:
-        if self._agreement is None:
-            return
-        if self._reference is not None and not self._groups:
+        if self._agreement and self._reference is not None and not self._groups:
             self._groups.append((_expected(self._reference, call, results), []))
         for wanted, members in self._groups:
-            if self._agreement.difference(results, wanted) is None:
+            if not (self._agreement and self._agreement.difference(results, wanted)):
                 members.append(number)
                 return
         self._groups.append((results, [number]))
@@ -113,6 +139,14 @@ class _Vote:
     @property
     def _ranked(self) -> list[tuple[Results, list[int]]]:
         return self._groups if self._reference else sorted(self._groups, key=lambda g: -len(g[1]))
+
+    @property
+    def settled(self) -> list[int]:
+        """Runs that need no further opinion: the reference agrees, or all of two or more do."""
+        members = self._groups[0][1] if self._groups else []
+        if self._reference is not None or self._agreement is None:
+            return members
+        return members if len(self._groups) == 1 and len(members) > 1 else []
 
     @property
     def is_tied(self) -> bool:

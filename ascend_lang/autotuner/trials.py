@@ -9,14 +9,17 @@ from ascend_lang.runtime.kernel import Kernel
 from ascend_lang.templates.environment import Renderer
 
 Config = Mapping[str, Any]
-Status = Literal["ok", "does not compile", "faults", "disagrees"]
+Status = Literal["ok", "unchecked", "does not compile", "faults", "disagrees"]
 
 _render = Renderer(Path(__file__).parent)
 
 
 @dataclass(frozen=True)
 class Trial:
-    """One configuration. Unless its `status` is "ok" it was skipped, and `reason` says why."""
+    """One configuration. If it was skipped, `reason` says why.
+
+    An "unchecked" one was only estimated, and was too slow to be worth emulating.
+    """
 
     config: Config
     status: Status = "ok"
@@ -34,7 +37,7 @@ class Trial:
     def summary(self) -> str:
         """What limits it, or the first line of the reason why it was skipped."""
         if self.reason is None:
-            return f"bound by {self.bound}"
+            return f"bound by {self.bound}" + " (unchecked)" * (self.status == "unchecked")
         return f"{self.status}: {self.reason.splitlines()[0]}"
 
 
@@ -44,7 +47,10 @@ class Trials(tuple[Trial, ...]):
     @property
     def ranked(self) -> list[Trial]:
         """The fastest first, and those that were skipped last."""
-        return sorted(self, key=lambda trial: (trial.time_us is None, trial.time_us or 0))
+        return sorted(
+            self,
+            key=lambda trial: (trial.time_us is None, trial.time_us or 0, trial.status != "ok"),
+        )
 
     @property
     def unit(self) -> str:

@@ -1,6 +1,6 @@
 """Random inputs for a kernel, where the user gives none."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ascend_lang import testing
@@ -15,7 +15,11 @@ def random_tensor(shape: tuple[int, ...], dtype: Any, seed: int, position: int) 
 
 
 def random_inputs(
-    signature: KernelSignature, given: Mapping[str, Any], sizes: Mapping[str, Any], seed: int = 0
+    signature: KernelSignature,
+    given: Mapping[str, Any],
+    sizes: Mapping[str, Any],
+    seed: int = 0,
+    draw: Callable[..., Array] = random_tensor,
 ) -> dict[str, Any]:
     """`given`, with a random tensor or a default for each input that it lacks, in their order."""
     scalars = [param for param in signature.inputs if not param.is_tensor]
@@ -25,6 +29,6 @@ def random_inputs(
             raise TypeError(f"{signature} needs a value for `{param.name}`")
     shapes = signature.input_shapes(known, sizes)
     return {
-        name: known[name] if name in known else random_tensor(shapes[name], dtype, seed, at)
+        name: known[name] if name in known else draw(shapes[name], dtype, seed, at)
         for at, (name, (dtype, _)) in enumerate(signature.input_types.items())
     } | known

@@ -4,9 +4,9 @@ Every event has `steps`, the number of scalar steps that its core had run when i
 """
 
 import re
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from ascend_lang.emulator.checks.nests import Nest
 from ascend_lang.emulator.execution.processor import VectorCall
@@ -18,6 +18,8 @@ from ascend_lang.hardware.dtypes import ElementType
 from ascend_lang.hardware.target import Pipe, Route
 
 L2_LINE_BYTES = 128
+
+_Kind = TypeVar("_Kind")
 
 
 @dataclass(eq=False, slots=True)
@@ -138,6 +140,7 @@ class CubeEvent(NamedTuple):
     work: Product | Route | None
     follows: tuple[Pipe, int] | None  # by its tick, the task whose unit flags it waits for
     traffic: list[Traffic]
+    base: Any = None  # in an estimate, what each of some blocks adds to the addresses in GM
 
 
 class SignalEvent(NamedTuple):
@@ -152,8 +155,23 @@ class SignalEvent(NamedTuple):
     is_remote: bool = False  # it passes between two devices
 
 
+class WeightEvent(NamedTuple):
+    """In a sample of a loop's trips, each event that follows stands for this many."""
+
+    steps: int
+    location: Location
+    weight: float
+
+
 Event: TypeAlias = (
-    CopyEvent | LoadEvent | SimdEvent | SimtEvent | SyncEvent | CubeEvent | SignalEvent
+    CopyEvent
+    | LoadEvent
+    | SimdEvent
+    | SimtEvent
+    | SyncEvent
+    | CubeEvent
+    | SignalEvent
+    | WeightEvent
 )
 
 
@@ -164,3 +182,12 @@ class EventLog(NamedTuple):
     events: Sequence[Event]
     slot: int = 0  # of the core in each of the blocks
     device: int = 0
+
+    def weighted(self, kind: type[_Kind]) -> Iterator[tuple[_Kind, float]]:
+        """The events of a kind, each with how many it stands for in one block."""
+        weight = 1.0
+        for event in self.events:
+            if type(event) is WeightEvent:
+                weight = event.weight
+            elif isinstance(event, kind):
+                yield event, weight

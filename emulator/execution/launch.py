@@ -69,6 +69,7 @@ class LaunchState:
 
     instructions: Counter[str] = field(default_factory=Counter)  # kept when profiling
     thread_barriers: int = 0
+    is_sampled: bool = False  # an estimate has run only some of its blocks or trips
     warnings: dict[tuple[str, str, int], DeviceWarning] = field(default_factory=dict)
     printed: dict[int, list[str | Rows]] = field(default_factory=dict)  # by core id
     liveness: dict[Hashable, bool] = field(default_factory=dict)  # a memo; see `Summary`

@@ -1,6 +1,5 @@
 """Which kinds of batching one attempt at a launch uses, and what it learns as it runs."""
 
-import copy
 import sys
 from collections.abc import Callable, Container, Sequence
 from typing import NamedTuple
@@ -71,12 +70,6 @@ class Compiled:
         self.habits: dict[tree.Loop, Habits] = {}
         self.precisions: dict[tree.Function, Precision] = {}
         self.translator = RowTranslator(plain)
-
-    def with_new_habits(self) -> "Compiled":
-        """For a run whose loops touch other bytes than those of a real launch."""
-        twin = copy.copy(self)
-        twin.habits = {}
-        return twin
 
 
 class Attempt:

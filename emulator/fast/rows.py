@@ -67,6 +67,10 @@ class RowGroup:
         self.everyone = self.active = Rows(np.arange(count), count)
         self.arrays_made = 0  # a measure of its scalar work
 
+    def diverge(self, labels: Integers) -> None:
+        """A value is needed as one number. If this returns, the first active row's is used."""
+        raise Diverges(labels)
+
 
 class Diverges(Exception):
     """A value was needed as one number, but the active rows hold several. Each has a label."""
@@ -178,7 +182,7 @@ def agreed(value: Any) -> Any:
     positions = value.rows.positions(value.group.active)
     labels = value.labels.take(positions, mode="clip")
     if np.count_nonzero(labels != labels[0]):
-        raise Diverges(labels)
+        value.group.diverge(labels)
     return value.values.take(positions[:1], mode="clip").tolist()[0]
 
 

@@ -51,8 +51,6 @@ def rows_that_fit(core: CoreState, scale: int = 1) -> int:
 
 
 class LoopingCore(RowCore):
-    batch_type: type[Batch] = Batch
-
     def tile_loop(
         self,
         body: Body,
@@ -118,7 +116,7 @@ class _TileLoop:
         """A loop is given up only if its `habits` are sure to be those of this run."""
         core, start, limit = self._core, self._done, _MAX_ROWS
         while chunks := self._chunks(habits, limit):
-            batch = core.batch_type(core, chunks, self._memories(chunks, habits))
+            batch = Batch(core, chunks, self._memories(chunks, habits))
             try:
                 first = counter + (self._done - start)
                 trips = Trips(self._body, first, self._period, self.carried, self._variables)

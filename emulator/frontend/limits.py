@@ -1,12 +1,12 @@
 """How much the front end accepts. Text past a limit is refused as soon as it gets there."""
 
-import gc
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from ascend_lang.emulator.garbage import collector_paused
 from ascend_lang.emulator.source import Location, unsupported
 
 
@@ -47,17 +47,11 @@ def allowance(source_tokens: int) -> int:
 
 @contextmanager
 def deep_stack() -> Iterator[None]:
-    """Raise Python's recursion limit, far enough to parse text that is within the limits above.
-
-    The garbage collector rests meanwhile. It would scan every token and instance again and again.
-    """
-    with _RECURSION_LIMIT_LOCK:
-        before, collects = sys.getrecursionlimit(), gc.isenabled()
+    """Raise Python's recursion limit, far enough to parse text that is within the limits above."""
+    with _RECURSION_LIMIT_LOCK, collector_paused():
+        before = sys.getrecursionlimit()
         sys.setrecursionlimit(max(before, _PYTHON_FRAMES))
-        gc.disable()
         try:
             yield
         finally:
             sys.setrecursionlimit(before)
-            if collects:
-                gc.enable()

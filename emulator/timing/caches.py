@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from ascend_lang.emulator.execution.events import (
     LoadEvent,
     SimtEvent,
 )
-from ascend_lang.emulator.values import Integers
+from ascend_lang.emulator.values import Array, Integers
 from ascend_lang.hardware.target import Memory, Target
 
 _SCALAR_LINE_BYTES = 64
@@ -36,7 +36,8 @@ def l2_hit_rate(logs: Sequence[EventLog], target: Target, blocks_per_round: int)
     A line stays until the cache's size in other lines has come in since its last use. Written lines
     stay in the L2 if the launch fits there, and all reach GM if it is twice that size.
     """
-    accesses = [list(_traffic(log)) for log in logs]
+    weighted = [list(_traffic(log)) for log in logs]
+    accesses = [[traffic for traffic, _ in own] for own in weighted]
     ends: dict[object, int] = defaultdict(int)  # of what is used of each allocation
     size = 0
     for traffic in set().union(*accesses):
@@ -46,28 +47,64 @@ def l2_hit_rate(logs: Sequence[EventLog], target: Target, blocks_per_round: int)
     step = next(
         (x for x in _SAMPLE_STEPS if size <= x * _MOST_LINES * L2_LINE_BYTES), _SAMPLE_STEPS[-1]
     )
-    spacing = step * L2_LINE_BYTES
-    # For each line of the sample, `fetched` at its last use, or 0 if it has had none.
-    last_used = {key: np.zeros(end // spacing + 1, np.int64) for key, end in ends.items()}
-    is_dirty = {key: np.zeros(len(used), np.bool_) for key, used in last_used.items()}
-    capacity, fetched, read, written, total = target.l2_bytes / spacing, 0, 0, 0, 0
-    for traffic, starts in _in_order(logs, accesses, blocks_per_round):
-        used, lines = last_used[traffic.allocation], _sampled_lines(starts, traffic.nest, step)
-        dirty, absent = is_dirty[traffic.allocation], used[lines] <= max(fetched - capacity, 0)
-        misses = _distinct(lines[absent], used)
-        dirty[lines[absent]] = False
+    lengths = {key: end // (step * L2_LINE_BYTES) + 1 for key, end in ends.items()}
+    order = _in_order(logs, accesses, blocks_per_round)
+    touches = [(traffic, _sampled_lines(starts, traffic.nest, step)) for traffic, starts in order]
+    scales, growth = _scales(logs, weighted), dict.fromkeys(lengths, 1.0)
+    if any(scale != 1 for scale in scales.values()):
+        # In an estimate's sample, each line stands for several, until its tensor has none left.
+        seen = {key: np.zeros(length, np.bool_) for key, length in lengths.items()}
+        for traffic, lines in touches:
+            seen[traffic.allocation][lines] = True
+        growth = {key: min(scales[key], len(x) / max(int(x.sum()), 1)) for key, x in seen.items()}
+    total = sum(scales[traffic.allocation] * len(lines) for traffic, lines in touches)
+    capacity = target.l2_bytes / step / L2_LINE_BYTES
+    return 1 - _lines_reaching_gm(touches, lengths, growth, capacity) / total if total else 0
+
+
+def _scales(
+    logs: Sequence[EventLog], weighted: Sequence[list[tuple[GmTraffic, float]]]
+) -> dict[object, float]:
+    """For each allocation, the bytes that the launch moves over those whose addresses are known."""
+    known: dict[object, float] = defaultdict(float)
+    whole: dict[object, float] = defaultdict(float)
+    users: dict[GmTraffic, float] = defaultdict(float)
+    for log, own in zip(logs, weighted, strict=True):
+        for traffic, weight in own:
+            users[traffic] += weight * len(log.blocks)
+    for traffic, cores in users.items():
+        size = len(traffic.starts) * traffic.nest.size
+        known[traffic.allocation] += size
+        whole[traffic.allocation] += size * cores / traffic.cores
+    return {key: whole[key] / size if size else 1 for key, size in known.items()}
+
+
+def _lines_reaching_gm(
+    touches: Sequence[tuple[GmTraffic, Integers]],
+    lengths: Mapping[object, int],
+    growth: Mapping[object, float],
+    capacity: float,
+) -> float:
+    # For each line, `fetched` at its last use, or 0 if it has had none.
+    last_used = {key: np.zeros(length) for key, length in lengths.items()}
+    is_dirty = {key: np.zeros(length, np.bool_) for key, length in lengths.items()}
+    fetched = read = written = 0.0
+    for traffic, lines in touches:
+        key = traffic.allocation
+        used, dirty, weight = last_used[key], is_dirty[key], growth[key]
+        absent = lines[used[lines] <= max(fetched - capacity, 0)]
+        misses = weight * _distinct(absent, used)
+        dirty[absent] = False
         if traffic.write:
-            written += _distinct(lines[~dirty[lines]], used)
+            written += weight * _distinct(lines[~dirty[lines]], used)
             dirty[lines] = True
         else:
             read += misses
         used[lines] = fetched = fetched + misses
-        total += len(lines)
-    evicted = min(max(fetched / capacity - 1, 0), 1)
-    return 1 - (read + written * evicted) / total if total else 0
+    return read + written * min(max(fetched / capacity - 1, 0), 1)
 
 
-def _distinct(lines: Integers, scratch: Integers) -> int:
+def _distinct(lines: Integers, scratch: Array) -> int:
     """How many different lines there are, without a sort. It overwrites them in `scratch`."""
     scratch[lines] = positions = np.arange(len(lines))
     return int(np.count_nonzero(scratch[lines] == positions))
@@ -101,26 +138,40 @@ def _in_order(
             yield traffic, traffic.starts[part]
 
 
-def _traffic(log: EventLog) -> Iterator[GmTraffic]:
-    for event in log.events:
+def _traffic(log: EventLog) -> Iterator[tuple[GmTraffic, float]]:
+    """With its event's weight."""
+    for event, weight in log.weighted(object):
         if isinstance(event, CopyEvent) and event.traffic:
-            yield event.traffic
+            yield event.traffic, weight
         elif isinstance(event, SimtEvent):
-            yield from event.traffic
+            yield from ((traffic, weight) for traffic in event.traffic)
         elif isinstance(event, CubeEvent):
             for buffer, address, nest, write in event.traffic:
                 if buffer.memory is Memory.GM:
-                    yield GmTraffic(buffer.allocation, np.array([address]), nest, write, 1)
+                    starts = np.array([address]) if event.base is None else address + event.base
+                    yield GmTraffic(buffer.allocation, starts, nest, write, len(starts)), weight
 
 
 def scalar_miss_rates(logs: Sequence[EventLog], target: Target) -> dict[object, float]:
-    """For each allocation, the share of cached scalar loads that are a core's first of a line."""
-    loads: Counter[object] = Counter()
-    lines: dict[object, list[Integers]] = defaultdict(list)
+    """For each allocation, the share of cached scalar loads that are a core's first of a line.
+
+    In a sample, the loads that were left out miss as often, until a core's range has no lines left.
+    """
+    loads: dict[object, float] = defaultdict(float)
+    known: Counter[object] = Counter()  # those whose addresses are
+    found: dict[object, list[LoadEvent]] = defaultdict(list)
     for log in logs:
-        for event in log.events:
-            if isinstance(event, LoadEvent) and event.is_cached:
-                loads[event.allocation] += len(log.blocks)
-                line, cores = event.addresses // _SCALAR_LINE_BYTES, target.vector_cores
-                lines[event.allocation].append(line * cores + event.core_ids % cores)
-    return {key: len(np.unique(np.concatenate(lines[key]))) / loads[key] for key in loads}
+        for event, weight in log.weighted(LoadEvent):
+            if event.is_cached:
+                loads[event.allocation] += weight * len(log.blocks)
+                known[event.allocation] += min(len(log.blocks), len(event.addresses))
+                found[event.allocation].append(event)
+    rates = {}
+    for key, own in found.items():
+        lines = np.concatenate([x.addresses for x in own]) // _SCALAR_LINE_BYTES
+        cores = np.concatenate([x.core_ids for x in own]) % target.vector_cores
+        span = int(np.ptp(lines)) + 1
+        cores, firsts = np.divmod(np.unique(cores * span + lines - lines.min()), span)
+        ranges = (np.ptp(firsts[cores == core]) + 1 for core in np.unique(cores))
+        rates[key] = float(min(len(firsts) / known[key], sum(ranges) / loads[key]))
+    return rates

@@ -19,11 +19,13 @@ from ascend_lang.emulator.execution.events import (
     ThreadWork,
 )
 from ascend_lang.emulator.execution.launch import LaunchState
+from ascend_lang.emulator.garbage import collector_paused
 from ascend_lang.emulator.ir import tree
 from ascend_lang.emulator.machine import BufferPointer
 from ascend_lang.emulator.source import Location
 from ascend_lang.emulator.timing import caches, cube, threads, vector
 from ascend_lang.emulator.timing.chrome_trace import chrome_trace
+from ascend_lang.emulator.timing.kinds import by_kind
 from ascend_lang.emulator.timing.parameters import Fitted
 from ascend_lang.emulator.timing.report import format_html, format_report
 from ascend_lang.emulator.timing.stream import stream_of
@@ -49,6 +51,7 @@ class Profile:
     fallbacks: tuple[str, ...]  # each reason why the fast mode took a slower way
     _logs: Sequence[EventLog]
     _shape: tree.BlockShape = tree.VECTOR_ONLY
+    is_sampled: bool = False  # an estimate has scaled all up from some of the blocks or trips
     _fitted: Fitted = field(default_factory=Fitted)
     _timings: dict[Hashable, VectorTiming] = field(default_factory=dict)
 
@@ -100,6 +103,7 @@ class Profile:
             "functions": [_function(x, n, self._timing(x), self.target) for x, n in self._calls],
             "thread_functions": self._thread_functions(),
             "ub": self._buffers(Memory.UB),
+            **({"is_sampled": True} if self.is_sampled else {}),
             **({"cube": self._cube()} if self._shape.cube else {}),
         }
 
@@ -155,8 +159,8 @@ class Profile:
 
     @cached_property
     def _placements(self) -> list[Placement]:
-        regrouped = cube.merged if self._shape.cube else threads.split_by_work
-        return place_blocks(list(regrouped(self._logs)), self._machine)
+        with collector_paused():
+            return place_blocks(by_kind(self._logs), self._machine)
 
     @cached_property
     def _busiest(self) -> dict[Pipe, float]:
@@ -180,9 +184,11 @@ class Profile:
         return {x.name: {"cycles": round(time), "us": time / clock} for x, time in busy.items()}
 
     def _cube(self) -> dict[str, Any]:
-        events = (event for log in self._logs for event in log.events)
-        work = ((x.location, x.work) for x in events if isinstance(x, CubeEvent))
-        products = Counter((at, each) for at, each in work if isinstance(each, Product))
+        products: dict[tuple[Location, Product], float] = defaultdict(float)
+        for log in self._logs:
+            for event, weight in log.weighted(CubeEvent):
+                if isinstance(event.work, Product):
+                    products[event.location, event.work] += weight * len(log.blocks)
         needed = sum(cube.cycles_at_peak(each) * count for (_, each), count in products.items())
         available = self.time_us * self.target.clock_mhz * self.target.cube_cores
         memories = (memory for memory, spec in self.target.memories.items() if spec.is_cube)
@@ -191,13 +197,13 @@ class Profile:
             "share_of_peak": needed / available if needed else 0,
             "l2_hit_rate": self._hit_rate,
             "pipes": self._pipes(self._busiest_cube),
-            "products": [_product(at, each, count) for (at, each), count in products.items()],
+            "products": [_product(*key, round(count)) for key, count in products.items()],
             "memories": {x.name: found for x in memories if (found := self._buffers(x))},
         }
 
     @cached_property
     def _gm_bytes(self) -> int:
-        return sum(placement.timeline.gm_bytes for placement in self._placements)
+        return round(sum(placement.timeline.gm_bytes for placement in self._placements))
 
     @property
     def _gm_cycles(self) -> float:
@@ -223,21 +229,21 @@ class Profile:
     @cached_property
     def _calls(self) -> list[tuple[SimdEvent, int]]:
         """A call of each kind, and how many there are."""
-        calls: Counter[Hashable] = Counter()
+        calls: dict[Hashable, float] = defaultdict(float)
         examples: dict[Hashable, SimdEvent] = {}
         for log in self._logs:
-            for event in log.events:
-                if isinstance(event, SimdEvent):
-                    calls[_kind_of(event)] += len(log.blocks)
-                    examples.setdefault(_kind_of(event), event)
-        return [(event, calls[key]) for key, event in examples.items()]
+            for event, weight in log.weighted(SimdEvent):
+                calls[_kind_of(event)] += weight * len(log.blocks)
+                examples.setdefault(_kind_of(event), event)
+        return [(event, round(calls[key])) for key, event in examples.items()]
 
     def _thread_functions(self) -> list[dict[str, Any]]:
-        calls: dict[tuple[str, Location], Counter[ThreadWork]] = defaultdict(Counter)
+        calls: dict[tuple[str, Location], dict[ThreadWork, float]] = {}
         for log in self._logs:
-            for event in log.events:
-                if isinstance(event, SimtEvent):
-                    calls[event.name, event.location].update(event.work[x] for x in log.blocks)
+            for event, weight in log.weighted(SimtEvent):
+                works = calls.setdefault((event.name, event.location), defaultdict(float))
+                for work, blocks in Counter(event.work[x] for x in log.blocks).items():
+                    works[work] += weight * blocks
         return [_thread_function(*key, works, self._machine) for key, works in calls.items()]
 
     def _buffers(self, memory: Memory) -> list[dict[str, Any]]:
@@ -255,7 +261,7 @@ class Profile:
 def profile_of(name: str, target: Target, launch: LaunchState, fallbacks: Iterable[str]) -> Profile:
     logs = [log._replace(device=device.index) for device in launch.devices for log in device.logs]
     counts = launch.instructions, launch.thread_barriers
-    return Profile(name, target, *counts, tuple(fallbacks), logs, launch.shape)
+    return Profile(name, target, *counts, tuple(fallbacks), logs, launch.shape, launch.is_sampled)
 
 
 def refitted(profile: Profile, fitted: Fitted) -> Profile:
@@ -302,20 +308,20 @@ def _function(event: SimdEvent, calls: int, timing: VectorTiming, target: Target
 
 
 def _thread_function(
-    name: str, location: Location, works: Counter[ThreadWork], machine: Machine
+    name: str, location: Location, works: dict[ThreadWork, float], machine: Machine
 ) -> dict[str, Any]:
     """The mean over its calls, without their waits for other cores' use of GM."""
-    fitted = machine.fitted
+    fitted, total = machine.fitted, sum(works.values())
     causes: dict[str, float] = defaultdict(float)
     for work, calls in works.items():
         own = threads.cycles_on_core(work, fitted) | threads.cycles_in_gm(work, fitted)
         own["atomics on GM"] = work.gm_atomics * machine.atomic_cycles
         for cause, cycles in own.items():
-            causes[cause] += cycles * calls / works.total()
+            causes[cause] += cycles * calls / total
     return {
         "name": name,
         **_place(location),
-        "calls": works.total(),
+        "calls": round(total),
         "cycles": round(sum(causes.values())),
         "bound": max(causes, key=causes.__getitem__),
         "causes": {cause: round(cycles) for cause, cycles in causes.items() if cycles},

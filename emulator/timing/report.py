@@ -30,6 +30,8 @@ def format_report(data: dict[str, Any], target: Target) -> str:
         f"GM traffic: {data['gm_bytes']:,} bytes, or {data['gm_us']:,.2f} us at full bandwidth, "
         f"with {data['l2_hit_rate']:.0%} served by the L2",
     ]
+    if data.get("is_sampled"):
+        lines += ["All of this is scaled up from a sample of the launch's blocks and trips"]
     if data["unmeasured"]:
         lines += ["", "No published measurement covers", *(f"  {x}" for x in data["unmeasured"])]
     if cube:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -41,13 +41,3 @@ def busiest_line_share(logs: Sequence[EventLog]) -> float:
         starts[traffic.allocation].append(traffic.starts)
     turns = [np.bincount(np.concatenate(own) // L2_LINE_BYTES, None, 1) for own in starts.values()]
     return float(max((x.max() for x in turns), default=0) / max(sum(x.sum() for x in turns), 1))
-
-
-def split_by_work(logs: Sequence[EventLog]) -> Iterator[EventLog]:
-    """The logs, each divided so that the threads of all its blocks do equal work."""
-    for log in logs:
-        calls = [event.work for event in log.events if isinstance(event, SimtEvent)]
-        alike: dict[Hashable, list[int]] = defaultdict(list)
-        for block in log.blocks:
-            alike[tuple(work[block] for work in calls)].append(block)
-        yield from (log._replace(blocks=blocks) for blocks in alike.values())

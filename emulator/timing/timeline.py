@@ -1,5 +1,6 @@
 """Puts the work of every core's pipes on one clock."""
 
+import itertools
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -38,7 +39,7 @@ class CoreTimeline:
     busy: dict[Pipe, float]  # cycles
     spans: list[TimeSpan] = field(default_factory=list)
     flags: list[tuple[TimeSpan, TimeSpan]] = field(default_factory=list)  # each set, and its wait
-    gm_bytes: int = 0
+    gm_bytes: float = 0
     cycles: float = 0
 
 
@@ -139,6 +140,14 @@ def _time_round(
     return {index: builder.finish() for index, builder in builders.items()}
 
 
+class _Stretch(NamedTuple):
+    """Events that each stand for several, as does the time by which they put off the core's end."""
+
+    weight: float
+    start: TimedTask  # it ends when all earlier work is complete
+    first_span: int
+
+
 @dataclass
 class _TimelineBuilder:
     """Turns the events of some cores that all do the same into tasks."""
@@ -164,6 +173,7 @@ class _TimelineBuilder:
         self._barrier_uses: Counter[Hashable] = Counter()
         # For unit flags, by pipe and tick: what a task starts after, and when it is complete.
         self._extents: dict[tuple[Pipe, int], tuple[list[TimedTask], TimedTask]] = {}
+        self._stretches = [_Stretch(1, origin, 0)]
 
     def add(self, event: events.Event) -> None:
         location = event.location
@@ -190,14 +200,27 @@ class _TimelineBuilder:
                     self._hold(event.pipe, signal)
                 else:
                     signal.after([self._drained(event.pipe)])
+            case events.WeightEvent():
+                self._stretch(event.weight)
+                return
         self._previous = event
 
     def finish(self) -> CoreTimeline:
         timeline = self._timeline
-        for span in timeline.spans:
-            timeline.busy[span.pipe] += span.end - span.start
-        timeline.cycles = max(task.end for task in self._done.values())
+        end = max(self._done.values(), key=lambda task: task.end)
+        stretches = [*self._stretches, _Stretch(1, end, len(timeline.spans))]
+        for own, following in itertools.pairwise(stretches):
+            timeline.cycles += own.weight * (following.start.end - own.start.end)
+            for span in timeline.spans[own.first_span : following.first_span]:
+                timeline.busy[span.pipe] += own.weight * (span.end - span.start)
         return timeline
+
+    def _stretch(self, weight: float) -> None:
+        start = TimedTask().after(dict.fromkeys(self._done.values()))
+        self._stretches.append(_Stretch(weight, start, len(self._timeline.spans)))
+
+    def _count_gm(self, size: int) -> None:
+        self._timeline.gm_bytes += size * self._stretches[-1].weight
 
     def _start(
         self, pipe: Pipe, name: str, location: Location, *tasks: TimedTask, latency: int = 0
@@ -241,7 +264,7 @@ class _TimelineBuilder:
             burst = runs.run_bytes + -runs.run_bytes % events.L2_LINE_BYTES
             moved = runs.size // runs.run_bytes * (burst + self._fitted.burst_bytes)
             size, transfers = max(size, moved), [self._transfer(moved, copy.is_remote)]
-            self._timeline.gm_bytes += runs.size
+            self._count_gm(runs.size)
         if copy.is_remote:
             route = replace(route, latency_cycles=parameters.LINK_LATENCY_CYCLES)
         self._move(route, name, copy.location, size, *transfers)
@@ -281,7 +304,7 @@ class _TimelineBuilder:
                 return
             transfers = []
             if Memory.GM in (work.source, work.destination):
-                self._timeline.gm_bytes += size
+                self._count_gm(size)
                 transfers.append(self._transfer(size))
             self._move(work, f"copy into {name}", event.location, size, *transfers)
 
@@ -298,7 +321,7 @@ class _TimelineBuilder:
 
     def _threads(self, event: events.SimtEvent) -> None:
         work = event.work[self._log.blocks[0]]
-        self._timeline.gm_bytes += work.gm_bytes
+        self._count_gm(work.gm_bytes)
         on_core, in_gm = (
             TimedTask(sum(cycles(work, self._fitted).values()))
             for cycles in (threads.cycles_on_core, threads.cycles_in_gm)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ascend_lang as al
-from ascend_lang.autotuner import TuningError, set_autotune_inputs
+from ascend_lang.autotuner import TuningError, search, set_autotune_inputs
 from ascend_lang.cli.main import main
 from tests.autotuner.kernels import accumulate, doubled, eager_copy
 
@@ -25,7 +25,7 @@ def test_the_fastest_right_configuration_wins(capsys):
     skipped = [trial for trial in kernel.trials if trial.time_us is None]
     assert all(cause in trial.reason for cause, trial in zip(causes, skipped, strict=True))
     assert str(kernel.trials).splitlines()[1].startswith("tile=4 ")
-    assert capsys.readouterr().err.endswith("] 6/6\n")
+    assert capsys.readouterr().err.endswith("] 4/4\n")
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(kernel))(X), X * 2)
 
 
@@ -35,6 +35,21 @@ def test_without_a_majority_a_reference_decides():
     kernel = al.autotune(doubled, [WRONG, WRONG, {"tile": 1}], X, reference=lambda x: x * 2)
     assert kernel.config == {"tile": 1}
     assert statuses(al.autotune(doubled, [WRONG, {"tile": 1}], X, atol=1.5)) == ["ok", "ok"]
+
+
+def test_a_large_search_emulates_only_what_decides_it(monkeypatch):
+    monkeypatch.setattr(search, "_SMALL_SEARCH_BYTES", 0)
+    monkeypatch.setattr(search, "_SMALL_TRAFFIC_BYTES", 0)
+    right = [{"tile": tile} for tile in (1, 2, 4, 8)]
+    kernel = al.autotune(doubled, [*right, FAULTY], X)
+    assert statuses(kernel) == ["unchecked", "unchecked", "ok", "ok", "faults"]
+    assert (
+        kernel.config == {"tile": 8} and kernel.trials[1].time_us == doubled(2).profile(X).time_us
+    )
+    assert statuses(al.autotune(doubled, [*right, WRONG, WRONG], X))[:4] == ["ok"] * 4
+    referred = al.autotune(doubled, [*right, WRONG], X, reference=lambda x: x * 2)
+    assert statuses(referred) == [*["unchecked"] * 3, "ok", "disagrees"]
+    assert statuses(al.autotune(doubled, right, X, check_all=True)) == ["ok"] * 4
 
 
 def test_if_nothing_works_the_error_says_why():
@@ -76,7 +91,7 @@ def test_an_eager_function(capsys):
     tuned = al.autotune(configs={"tile": [64, 256]})(eager_copy)
     for x in X[:2]:
         np.testing.assert_array_equal(tuned(x), x)
-    assert capsys.readouterr().err.count("2/2") == 1
+    assert capsys.readouterr().err.count("Emulating [") == 3
     assert al.autotune(eager_copy, {"tile": [64, 256]}, X[0]).config == {"tile": 256}
 
 

@@ -94,7 +94,7 @@ class CubeTask:
 
     def _locate(self, where: Strided, align: int, write: bool) -> Place:
         """Check the bounds and the alignment."""
-        core, (buffer, address), nest = self._core, where.start, _nest(where)
+        core, (buffer, address), nest = self._core, where.start, forward_nest(where)
         address, align = int(address), align or core.target.memories[buffer.memory].alignment
         if address % align:
             core.report(bounds.misaligned(buffer, address, align))
@@ -126,7 +126,7 @@ class CubeTask:
         """The rows in their order, and the same bytes with rows that touch merged into one."""
         (buffer, address), (*outer, (rows, pitch)) = where.start, ((1, 0), *where.loops)
         address = min(max(int(address), -copies.FAR_ADDRESS), copies.FAR_ADDRESS)
-        self._require_bounded(nest := _nest(where), kind.writes)
+        self._require_bounded(nest := forward_nest(where), kind.writes)
         if any(step < 0 for _, step in where.loops):
             raise Fault("out-of-bounds", "a stride in GM is negative")
         outer = [loop for loop in outer if loop[0] > 1]
@@ -160,7 +160,7 @@ class CubeTask:
         rows, merged = self._in_gm(where, kind)
         core.changes += 1
         if not core.atomic:
-            copies.require_disjoint(core, buffer, int(rows.starts[0]), _nest(where))
+            copies.require_disjoint(core, buffer, int(rows.starts[0]), forward_nest(where))
         data, taint = value.rearranged(lambda each: each.reshape(-1, rows.rows, rows.row_bytes))
         if taint is not None and core.tracks_undefined and taint.any():
             address = rows.first_address(taint != 0)
@@ -176,6 +176,6 @@ class CubeTask:
             self._event.traffic.append(traffic)
 
 
-def _nest(where: Strided) -> Nest:
+def forward_nest(where: Strided) -> Nest:
     """The same bytes, going forwards."""
     return Nest(tuple((count, abs(step)) for count, step in where.loops), where.run_bytes)

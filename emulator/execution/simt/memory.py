@@ -8,7 +8,14 @@ from numpy.typing import ArrayLike
 from ascend_lang.emulator.checks.gm_races import Region
 from ascend_lang.emulator.execution.simt.block import ThreadBlock
 from ascend_lang.emulator.execution.simt.events import AccessKind, ThreadAccess
-from ascend_lang.emulator.execution.simt.lanes import ADDRESS, Lanes, NotEmulated, Threads, among
+from ascend_lang.emulator.execution.simt.lanes import (
+    ADDRESS,
+    UNSET_TAINT,
+    Lanes,
+    NotEmulated,
+    Threads,
+    among,
+)
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.values import UNSIGNED, Array, Taint, join
@@ -77,6 +84,8 @@ class AddressedElements:
             addresses = np.where(active, addresses, addresses.flat[active.argmax()])
         self.addresses = addresses
         self.index = addresses >> (size.bit_length() - 1)
+        if not block.task.has_data:
+            return
         self.contiguous = self._as_slice()
         if addresses.ndim == 0 or self.contiguous:
             low = high = bits = int(addresses.flat[0])
@@ -102,15 +111,19 @@ class AddressedElements:
             addresses = addresses + block.zeros
         where = self.buffer, addresses, self.size, block.active
         access = ThreadAccess(*where, self.writes, kind, block.location, values, turns, bypass)
-        block.log.events.append(access)
-        block.task.count(addresses.size)
         if block.task.meter:
             block.task.meter.access(access)
+        if not block.task.has_data:
+            return
+        block.log.events.append(access)
+        block.task.count(addresses.size)
         if self.memory.is_shared and self.buffer.allocation.aliases:
             block.log.report_footprints()  # the check on aliases needs each access in its order
 
     def read(self) -> Lanes:
         block, shared = self.block, self.buffer.allocation
+        if not block.task.has_data:
+            return Lanes(self.dtype.type(0), UNSET_TAINT)
         if not self.memory.is_shared:
             data = self._from_ub(block.host.ub.data.view(self.dtype))
             shadow = self._from_ub(block.host.ub.shadow.view(UNSIGNED[self.size]))
@@ -124,11 +137,14 @@ class AddressedElements:
 
     def forget(self) -> None:
         """Mark the elements, which are in UB, as never written."""
-        origin = self.block.host.origins.leftover(self.buffer.name, self.block.location)
-        self._set_shadow(np.uint8(origin))
+        if self.block.task.has_data:
+            origin = self.block.host.origins.leftover(self.buffer.name, self.block.location)
+            self._set_shadow(np.uint8(origin))
 
     def write(self, value: Lanes) -> None:
         block, shared = self.block, self.buffer.allocation
+        if not block.task.has_data:
+            return
         taint = join(value.taint, block.control_taint)
         if self.memory.is_shared:
             block.require_defined(taint, f"reaches {self.buffer.memory}", self.pointer)

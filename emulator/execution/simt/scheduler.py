@@ -112,7 +112,7 @@ class WarpScheduler:
         threads = self.everyone if block.active is None else block.active
         both_ways = None
         if condition.taint is not None:
-            if branch.join is None:
+            if branch.join is None or not block.task.has_data:
                 block.require_defined(condition.taint, "decides how often a loop runs")
             elif np.count_nonzero(taint := among(condition.taint, threads)):
                 self.tainted_branches.append(TaintedBranch(number, branch.join.block, taint))

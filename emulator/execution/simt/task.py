@@ -35,6 +35,8 @@ _Batch = list[ThreadAccess | Fence]
 
 
 class SimtTask:
+    has_data = True  # in an estimate it has none, and all that it loads is undefined
+
     def __init__(self, host: CoreState, function: tree.Function, shape: Sequence[int]) -> None:
         host.ub.reserve(host.ub.declared_end)
         self.host = host
