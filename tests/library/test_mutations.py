@@ -79,13 +79,8 @@ RUNS = {
     "threads, short rows": lambda: on_threads((100, 7), 0),
 }
 QUICK = ("softmax", "threads, short rows")
-# Barriers that the compiler places, though these runs are right without them.
-SPARE = {
-    # Those between scatters are placed for any indices, not for the actual ones.
-    "top_k": ("Reg::LocalMemBar",),
-    # The stores need the row's sum, which already orders them after the loads.
-    "softmax in place": ("Reg::LocalMemBar<Reg::MemType::VEC_LOAD",),
-}
+# The barriers between scatters are there for any indices, and these runs' indices need none.
+SPARE = {"top_k": ("Reg::LocalMemBar",)}
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """Orders the UB accesses of a vector function, which the chip does not do by itself.
 
 A `LocalMemBar` holds back one kind of access until another kind is done. A store needs none after
-a load that its value or address is computed from.
+a load that its value or address is computed from, even by way of a loop's total.
 """
 
 from collections import defaultdict
@@ -28,6 +28,7 @@ from ascend_lang.tir_passes.ir.traverse import (
     same,
     sequence,
     statements,
+    uses,
 )
 from ascend_lang.tir_passes.ir.values import conjuncts, element_type, known_int
 from ascend_lang.tir_passes.simd.loop_scalars import GUARDS
@@ -217,13 +218,17 @@ class _DataFlow:
     """Follows loaded values through names and registers, to the stores that use them."""
 
     def __init__(self, body: tirx.Stmt) -> None:
-        self.loads_behind_store: dict[ir.Call, frozenset[ir.Call]] = {}
-        # The loads behind each name, and behind each mutable register by its indices.
-        self._sources: dict[ir.Var, dict[tuple[int | None, ...], frozenset[ir.Call]]] = {}
+        self.loads_behind_store: dict[ir.Call, frozenset[ir.Expr]] = {}
+        # The loads behind each name, and behind each mutable register by its indices. In a loop,
+        # a variable among them stands for what a register held when the trip began.
+        self._sources: dict[ir.Var, dict[tuple[int | None, ...], frozenset[ir.Expr]]] = {}
         self._follow(body)
 
     def _follow(self, block: tirx.Stmt | None) -> None:
         for stmt in statements(block):
+            if isinstance(stmt, tirx.For) and not collect(stmt, tirx.Break):
+                self._follow_loop(stmt)
+                continue
             for body in bodies(stmt):  # what a register holds there depends on the path taken
                 self._forget(stmt)
                 self._follow(body)
@@ -239,12 +244,25 @@ class _DataFlow:
                 loads = self._loads_behind(list(call.args[2 : 3 + is_scatter]))
                 self.loads_behind_store[call] = loads & self.loads_behind_store.get(call, loads)
 
+    def _follow_loop(self, loop: tirx.For) -> None:
+        """A register that each trip computes from itself has the loads of all trips behind it."""
+        before = {each: self._sources.get(each, {}).get((0,), frozenset()) for each in stored(loop)}
+        last_trip = {register: ir.Var("last_trip", "int32") for register in before}
+        self._sources |= {each: {(0,): frozenset([mark])} for each, mark in last_trip.items()}
+        self._follow(loop.body)
+        after = {each: self._sources.get(each, {}).get((0,), frozenset()) for each in before}
+        self._forget(loop)
+        for register, sources in after.items():
+            if last_trip[register] in sources:
+                own = (x for x in sources if uses(x, loop.loop_var) and _is_one_instruction(x))
+                self._sources[register] = {(0,): before[register].union(own)}
+
     def _forget(self, stmt: tirx.Stmt) -> None:
         for register in stored(stmt):
             self._sources.pop(register, None)
 
-    def _loads_behind(self, value: Any) -> frozenset[ir.Call]:
-        found: set[ir.Call] = set()
+    def _loads_behind(self, value: Any) -> frozenset[ir.Expr]:
+        found: set[ir.Expr] = set()
         for node in collect(value, (ir.Var, ir.TensorLoad, ir.Call)):
             if isinstance(node, ir.Var):
                 found.update(self._sources.get(node, {}).get((), ()))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from ml_dtypes import bfloat16
 
-from benchmarks import plain_kernels
+from benchmarks import further_kernels, plain_kernels
 from tests.kernels.cases import on_tiles, same
 from tests.kernels.programs import Program, small
 
@@ -16,7 +16,9 @@ def counted(body, temporaries=None, **tiles):
     return program.instructions()
 
 
-@pytest.mark.parametrize("case", plain_kernels.CASES, ids=lambda case: case.name)
+@pytest.mark.parametrize(
+    "case", plain_kernels.CASES + further_kernels.CASES, ids=lambda case: case.name
+)
 def test_the_benchmarks_kernels_agree_with_numpy(case):
     assert plain_kernels.check(case, case.build(), case.inputs(case.small))
 
@@ -60,6 +62,42 @@ def test_a_total_of_the_rows_results_crosses_lanes_once():
 def test_and_so_does_a_total_over_padded_rows():
     body = "for i, j in T.Parallel(9, 100):\n    y[0] += x[i, j] * w[j]"
     assert counted(body, x=small((9, 100)), w=small(100), y=small(1))["Reduce"] == 1
+
+
+@pytest.mark.parametrize("cols", [96, 126, 97])
+def test_a_ragged_row_of_halves_is_masked_only_as_it_crosses_lanes(cols):
+    found = counted("T.reduce(x, r, 'sum', 1, True)", x=small((3, cols), "float16"), r=small(3))
+    assert found["Select"] == 6 * (cols % 2)
+
+
+def test_the_exponential_of_a_negation_is_one_instruction():
+    x = np.float32([np.nan, np.inf, -np.inf, 0, -0.0, 1.5, -80])
+    kernel = on_tiles(x, "float32", f"for j in T.Parallel({len(x)}):\n    y[j] = T.exp(-x[j])")
+    np.testing.assert_allclose(kernel(x), np.exp(-x), 1e-6)
+    assert "ExpSub" in kernel.source and "Neg" not in kernel.source
+
+
+@pytest.mark.parametrize(("rows", "cols", "loads"), [(16, 640, 20 * 10), (11, 600, 13 * 10)])
+def test_a_window_down_the_rows_stays_in_registers(rows, cols, loads):
+    x, window = small((rows + 2, cols)), "x[i, j] - x[i + 1, j] + x[i + 2, j]"
+    body = f"for i, j in T.Parallel({rows}, {cols}):\n    y[i, j] = {window}"
+    kernel = on_tiles(x, "float32", body, out_shape=(rows, cols))
+    same(kernel(x), x[:-2] - x[1:-1] + x[2:])
+    assert kernel.profile(x).instructions["LoadAlign"] == loads
+
+
+@pytest.mark.parametrize(
+    ("search", "barriers"),
+    [
+        ("for j in T.Parallel(1000):\n    r[0] += x[j]", 0),
+        ("for j in T.Parallel(1000):\n    y[j] = x[j]", 1),
+        ("for j in T.Parallel(1000):\n    r[0] += z[j]\n    y[j] = x[j]", 1),
+    ],
+)
+def test_a_store_that_needs_a_total_of_the_loads_needs_no_barrier(search, barriers):
+    body = f"{search}\nfor j in T.Parallel(999):\n    x[j + 1] = r[0]"
+    found = counted(body, x=small(1000), y=small(1000), z=small(1000, seed=1), r=small(1))
+    assert found["LocalMemBar"] == barriers
 
 
 def test_rows_of_three_blocks_fill_their_registers():

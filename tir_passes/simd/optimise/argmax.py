@@ -1,6 +1,6 @@
 """Finds where a long row has its extreme in one pass over it, where the plain way takes two.
 
-Each lane keeps its own extreme, and the start of the first register that holds it. No address
+Each lane keeps its own extreme, and the first group of four values that holds it. No address
 depends on the data, since the rows past a tensor's end are undefined.
 """
 
@@ -85,7 +85,7 @@ def _in_lane(
     lanes, counts = element.lanes, U16 if element.is_narrow else U32
     best = Accumulator.new("best", kind, element, span)
     start = new_buffer("register_start", [1], counts.name, VARIABLE, span)
-
+    kept = [new_buffer("kept", [1], element.name, VARIABLE, span) for _ in range(_GROUP - 1)]
     size = _GROUP * lanes
 
     def group(first: ir.Expr) -> tirx.Stmt:
@@ -94,19 +94,23 @@ def _in_lane(
             tirx.Bind(member, src.read([*at, first + number * lanes + lane]), span)
             for number, member in enumerate(members)
         ]
-        own = ir.Var("group_best", element.name)
-        steps.append(tirx.Bind(own, reduce(partial(combine, kind), members), span))
-        offset = constant(size - lanes, counts)
-        for number in reversed(range(_GROUP - 1)):
-            here = constant(number * lanes, counts)
-            offset = tirx.Select(_differs(members[number], own), offset, here)
-        latest = tirx.Select(_differs(own, best.value), start[0], converted(first, counts) + offset)
-        return sequence([*steps, best.take(own), assign(start, latest, span)])
+        own, loses = ir.Var("group_best", element.name), ir.Var("loses", "bool")
+        steps += [tirx.Bind(own, reduce(partial(combine, kind), members), span), best.take(own)]
+        steps.append(tirx.Bind(loses, _differs(own, best.value), span))
+        news = zip([start, *kept], [converted(first, counts), *members[:-1]], strict=True)
+        steps += [assign(old, tirx.Select(loses, old[0], new), span) for old, new in news]
+        return sequence(steps)
 
     # From the end of the row, so that the first of equal groups stays. The last may overlap.
     trip, trips = ir.Var("group", "int32"), length // size
-    steps = [best.start(), tirx.AllocBuffer(start, span=span)]
-    steps.append(assign(start, constant(0, counts), span))
+    steps = [best.start()]
+    for variable in (start, *kept):
+        steps.append(tirx.AllocBuffer(variable, span=span))
+        steps.append(assign(variable, constant(0, element_type(variable)), span))
     steps += [group(as_index(length - size))] if length % size else []
     steps.append(loop(trip, trips, group((trips - 1 - trip) * size), span))
-    return sequence(steps), best.value, converted(start[0], S32) + lane
+    offset = constant(size - lanes, counts)
+    for number, member in reversed(list(enumerate(kept))):
+        here = constant(number * lanes, counts)
+        offset = tirx.Select(_differs(member[0], best.value), offset, here)
+    return sequence(steps), best.value, converted(start[0] + offset, S32) + lane

@@ -10,10 +10,10 @@ from ascend_lang.hardware.dtypes import BOOL, F32, S32, U32, UNSIGNED_OF_BYTES, 
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
 from ascend_lang.tir_passes.analysis.updates import identity
 from ascend_lang.tir_passes.ir.ops.vector import LaneReduction
-from ascend_lang.tir_passes.ir.values import as_index
+from ascend_lang.tir_passes.ir.values import as_index, known_int
 from ascend_lang.tir_passes.simd.select import vectors
 from ascend_lang.tir_passes.simd.select.arithmetic import compute
-from ascend_lang.tir_passes.simd.select.masks import LaneMask, full_mask
+from ascend_lang.tir_passes.simd.select.masks import LaneMask, PrefixMask, full_mask
 from ascend_lang.tir_passes.simd.select.values import Value, convert
 from ascend_lang.tir_passes.simd.select.vectors import Vector, part_count
 from ascend_lang.tir_passes.simd.select.wide import WideVector
@@ -161,6 +161,12 @@ def _by_tree(kind: LaneReduction, value: Value, group: int) -> Value:
 def _in_hardware(kind: LaneReduction, value: Vector, mask: LaneMask, group: int) -> Vector:
     """The result has fewer lanes than `value`, if that takes several registers."""
     per_block = value.element.per_block
+    if len(value.parts) > 1 and group > 1 and isinstance(mask, PrefixMask):
+        count = known_int(mask.count)
+        if count is not None and count % 2 == 0:  # the two lanes of a pair are alike active or not
+            paired = combine(kind, *vectors.even_and_odd(value))
+            halved = PrefixMask(value.code, paired.lanes, count // 2)
+            return _in_hardware(kind, paired, halved, group // 2)
     if len(value.parts) > 1 or group < per_block:
         value = value.where(mask, neutral(kind, value.element))
     if group == 1:

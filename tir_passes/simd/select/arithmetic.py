@@ -100,6 +100,8 @@ def _unit(precision: Precision) -> tuple[numerics.ComputeUnit, _Natives]:
     for name, instruction in _WITH_EXACT_FORM.items():
         table[f"exact_{name}", F32] = partial(_exact, instruction)
         table[f"flushing_{name}", F32] = partial(_plain, instruction)
+    if precision != "exact":
+        table["flushing_exp", F32] = _exp
     if precision == "fast":
         table["flushing_div", F32] = _hoisting_reciprocal
         table["div", F16] = partial(_plain, isa.DIV)  # every quotient below 6e-5 becomes zero
@@ -139,6 +141,15 @@ def _exact(instruction: isa.VectorInstruction, x: Vector, *others: Vector) -> Ve
 
 def _plain(instruction: isa.VectorInstruction, x: Vector, *others: Vector) -> Vector:
     return x.apply(instruction, *others)
+
+
+def _exp(x: Vector) -> Vector:
+    """`exp(-a)` is written as `exp(0 - a)`, which fuses into one instruction."""
+    sources = [quantising.source_of(x.code, part) for part in x.parts]
+    negated = [op.args[0] for op in sources if op is not None and op.instruction is isa.NEG]
+    if len(negated) == len(x.parts):
+        x = x.like(0.0) - x.with_parts(negated)
+    return x.apply(isa.EXP)
 
 
 def _hoisting_reciprocal(a: Vector, b: Vector) -> Vector:

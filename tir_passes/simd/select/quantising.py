@@ -18,7 +18,7 @@ _CLAMPS = {isa.MAXS: max, isa.MINS: min}
 _LONGEST_CHAIN = 6  # of instructions that are looked through
 
 
-def _source(code: MachineBuilder, part: RegisterOperand) -> MachineOp | None:
+def source_of(code: MachineBuilder, part: RegisterOperand) -> MachineOp | None:
     """The op that computed every lane of `part`, as this type."""
     op = part.register.source
     if op is None or not op.pure or op.outputs != (part,) or part.element not in (F32, S32):
@@ -38,7 +38,7 @@ def to_int32(value: Vector) -> Vector:
     code = value.code
 
     def unrounded(part: RegisterOperand, steps: int) -> tuple[RegisterOperand, str] | None:
-        if not steps or (op := _source(code, part)) is None:
+        if not steps or (op := source_of(code, part)) is None:
             return None
         if op.instruction is isa.TRUNCATE:
             return op.args[0], op.template[1].removeprefix("RoundMode::CAST_")
@@ -52,7 +52,7 @@ def to_int32(value: Vector) -> Vector:
 
 def _extremes(code: MachineBuilder, part: RegisterOperand, steps: int) -> tuple[float, float]:
     """Whole numbers or infinities between which each lane lies, unless it is NaN."""
-    op = _source(code, part) if steps else None
+    op = source_of(code, part) if steps else None
     if op is not None and (limit := _limit(op)) is not None:
         low, high = _extremes(code, op.args[0], steps - 1)
         return _CLAMPS[op.instruction](low, limit), _CLAMPS[op.instruction](high, limit)

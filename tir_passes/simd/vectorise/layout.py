@@ -33,6 +33,7 @@ COLUMNS_FIRST = "columns_first"  # and one that was moved outwards, to lie acros
 _ROW_REGISTERS = 8  # a row of up to this many registers is unrolled, and may then stay in them
 _UNROLLED_WEIGHT = 48  # operations in the body of a loop that is unrolled
 _MOST_WEIGHT = 256  # and of one that is unrolled to save loads
+_WINDOW_ROWS = 8  # side by side, if neighbouring rows load the same elements
 _MOST_ROW_CONSTANTS = 16  # registers
 _SCAN_REGISTERS = 4
 _TAPS = 4  # the trips of a loop that is short enough to be unrolled inside any other
@@ -91,6 +92,8 @@ def flattened(head: tirx.For) -> tirx.For | None:
     if len(nest) < 2 or (width := known_int(nest[1].extent)) is None:
         return None
     row, column, body = head.loop_var, nest[1].loop_var, nest[1].body
+    if _slides(head, column) and columns_first(head) is not None:  # that saves more
+        return None
     if not _used_as_values(body).isdisjoint([row, column]):
         return None
     if any(traverse.uses(check, var) for check in checks_in(body) for var in (row, column)):
@@ -156,8 +159,18 @@ def _constants(head: tirx.For, other: ir.Var) -> int:
     )
 
 
+def _slides(rows: tirx.For, columns: ir.Var) -> bool:
+    """Whether a row loads what the next one does too, as `x[i, j] + x[i + 1, j]` does."""
+    stores = stored(rows)
+    loads = {
+        (b, at) for b, at in _offsets(rows.body) if b not in stores and columns in at.variables
+    }
+    steps = ((buffer, at, at.coefficient(rows.loop_var)) for buffer, at in loads)
+    return any(step and (buffer, at + step) in loads for buffer, at, step in steps)
+
+
 def columns_first(head: tirx.For) -> tirx.For | None:
-    """A nest over long rows with its loops swapped, if that saves loading weights for each row."""
+    """A nest over long rows with its loops swapped, if the rows can then share loads."""
     nest = perfect_nest(head)
     if len(nest) != 2 or not is_streaming(columns := nest[1]):
         return None
@@ -171,6 +184,7 @@ def columns_first(head: tirx.For) -> tirx.For | None:
     if any(scope_of(buffer) != UB and buffer not in own_variables for buffer in stored(columns)):
         return None
     weights, own = _constants(columns, head.loop_var), _constants(rows, columns.loop_var)
+    weights += _slides(rows, columns.loop_var)
     if not weights or (weights < own and own * int(head.extent) > _MOST_ROW_CONSTANTS):
         return None
     return traverse.annotated(with_body(columns, rows), {COLUMNS_FIRST: 1})
@@ -265,6 +279,8 @@ def unroll_factor(head: tirx.For, chunks: int | None, mapping: LaneMap, reduces:
         constants, size = _constants(head, across[0]), weight(head.body) * registers
         if 0 < constants * chunks <= _MOST_ROW_CONSTANTS and size * chunks <= _MOST_WEIGHT:
             return chunks
+        if _slides(head, across[0]):
+            return max(min(chunks, _WINDOW_ROWS, 2 * _MOST_WEIGHT // size), 1)
     room = _UNROLLED_WEIGHT // max(1, weight(head.body) * registers)
     # Several accumulators hide the latency of the one instruction that each depends on.
     most = min(4 // registers, room // 3) if reduces else 1
