@@ -34,31 +34,40 @@ def stop_at_first(
     is_emitted = any(statement.location.origin for statement in kernel.body)
     new_watch = functools.partial(NonFiniteWatch, options.stop_at, options.ignore, is_emitted)
 
-    def watched(watch: NonFiniteWatch) -> LaunchState:
+    def watched(watch: NonFiniteWatch, first_block: int) -> LaunchState:
         launch = prepare()
-        launch.entry = launch.entry._replace(run=run)
+        launch.entry, launch.first_block = launch.entry._replace(run=run), first_block
         launch.rules = launch.rules._replace(watch=watch)
         return launch
 
-    def uses_undefined(watch: NonFiniteWatch) -> bool:
-        launch = watched(watch)
+    def block_at_fault(watch: NonFiniteWatch, first_block: int) -> int | None:
+        """The block that uses a mark, or other undefined data."""
+        launch = watched(watch, first_block)
         launch.progress.restart(", looking for a NaN or an infinity")
         try:
             with suppress(RanPast), np.errstate(all="ignore"):
                 run_on_one_device(Attempt(launch, REFERENCE, compiled, {}))
         except Fault as fault:
-            return fault.code == "uninitialized"
+            return fault.core if fault.code == "uninitialized" else None
         finally:
             launch.progress.clear()
-        return False
+        return None
 
-    def suffice(count: int) -> bool:
-        return uses_undefined(new_watch(count, everything.operations))
+    def stop(everything: NonFiniteWatch, first_block: int) -> None:
+        def suffice(count: int) -> bool:
+            return block_at_fault(new_watch(count, everything.operations), first_block) is not None
 
-    if not (uses_undefined(everything := new_watch()) and everything.made) or suffice(0):
+        if not everything.made or suffice(0):
+            return
+        too_few, enough = 0, 1  # the first is often to blame
+        while enough < everything.made and not suffice(enough):
+            too_few, enough = enough, min(enough * 16, everything.made)
+        last = bisect.bisect_left(range(enough), True, too_few + 1, key=suffice)
+        run_attempts(lambda: watched(new_watch(last, stops=True), first_block), REFERENCE, compiled)
+
+    if (block := block_at_fault(whole := new_watch(), 0)) is None:
         return
-    too_few, enough = 0, 1  # the first is usually to blame
-    while enough < everything.made and not suffice(enough):
-        too_few, enough = enough, min(enough * 4, everything.made)
-    first = bisect.bisect_left(range(enough), True, too_few + 1, key=suffice)
-    run_attempts(lambda: watched(new_watch(first, stops=True)), REFERENCE, compiled)
+    # Most blocks need nothing from those before them, and then the search is much shorter.
+    if block and block_at_fault(alone := new_watch(), block) == block:
+        stop(alone, block)
+    stop(whole, 0)

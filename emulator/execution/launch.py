@@ -66,6 +66,7 @@ class LaunchState:
     progress: Progress
     schedule: int = 0  # a seed for the order of cores and warps; 0 is ascending order
     profiling: bool = False
+    first_block: int = 0  # those before it are left out, in a search of one block
 
     instructions: Counter[str] = field(default_factory=Counter)  # kept when profiling
     thread_barriers: int = 0

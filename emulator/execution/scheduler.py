@@ -38,7 +38,7 @@ class CoreScheduler:
         self._random = random.Random(launch.schedule) if launch.schedule else None
         self._running: list[RunningCore] = []
         self._turns: list[tuple[float, int, RunningCore]] = []  # a heap, for the current round
-        self._started = dict.fromkeys(launch.devices, 0)  # numbers of blocks
+        self._started = dict.fromkeys(launch.devices, launch.first_block)  # numbers of blocks
         self._resident = dict.fromkeys(launch.devices, 0)
 
     def run(self) -> None:

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,7 @@ def run(
     shape: tuple[int, int, int],
     arguments: Sequence[Any],
     task: SimtTask,
-    builder: type[GraphBuilder] = GraphBuilder,
+    builder: Callable[[], GraphBuilder],
 ) -> tuple[int, int]:
     """Run one block on each of the task's cores. Returns their barriers, and the steps taken."""
     threads, bound = math.prod(shape), function.max_threads or DEFAULT_LAUNCH_BOUND

@@ -4,7 +4,7 @@ Blocks are numbered in the order of the text. So a warp whose threads have diver
 if it always runs the lowest-numbered block that one of its threads is waiting at.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -77,8 +77,8 @@ class InlinedCall:
     result: tree.Variable | None
 
 
-def translate(function: tree.Function, builder_type: "type[GraphBuilder]") -> FlowGraph:
-    builder = builder_type()
+def translate(function: tree.Function, new_builder: "Callable[[], GraphBuilder]") -> FlowGraph:
+    builder = new_builder()
     with builder.scope():
         for parameter in function.parameters:
             builder.declare(parameter).first = -1  # it is set before any thread starts
