@@ -12,7 +12,7 @@ def layer_norm(cols: int, dtype: Any = "bfloat16") -> Any:
     """`Y = kernel(X, W, B, eps)`, where X and Y are (tokens, cols), and W and B are (cols,)."""
     tiling.require_positive(cols=cols)
     row_bytes = cols * tiling.float_bytes(dtype)
-    tile, stages = tiling.row_tiles(2 * row_bytes, shared=2 * row_bytes)
+    tile, stages, in_place = tiling.overwriting_tiles(row_bytes, row_bytes, shared=2 * row_bytes)
     rows = T.dynamic("rows")
     Rows, Weights = T.Tensor((rows, cols), dtype), T.Tensor((cols,), dtype)
 
@@ -20,7 +20,8 @@ def layer_norm(cols: int, dtype: Any = "bfloat16") -> Any:
     def main(X: Rows, W: Weights, B: Weights, Y: Rows, eps: T.float32) -> None:
         with T.Kernel(T.num_cores()) as core:
             w, b = T.alloc_shared((cols,), dtype), T.alloc_shared((cols,), dtype)
-            x, y = T.alloc_shared((tile, cols), dtype), T.alloc_shared((tile, cols), dtype)
+            x = T.alloc_shared((tile, cols), dtype)
+            y = x if in_place else T.alloc_shared((tile, cols), dtype)
             total, spread = T.alloc_shared((tile,), "float32"), T.alloc_shared((tile,), "float32")
             T.copy(W, w)
             T.copy(B, b)

@@ -13,7 +13,7 @@ def residual_rms_norm(cols: int, dtype: Any = "bfloat16") -> Any:
     """`Y, Sum = kernel(X, Residual, W, eps)`. Y is the RMSNorm of `Sum = X + Residual`."""
     tiling.require_positive(cols=cols)
     row_bytes = cols * tiling.float_bytes(dtype)
-    tile, stages = tiling.row_tiles(4 * row_bytes, shared=row_bytes)
+    tile, stages, in_place = tiling.overwriting_tiles(2 * row_bytes, 2 * row_bytes, row_bytes)
     rows = T.dynamic("rows")
     Rows, Weights = T.Tensor((rows, cols), dtype), T.Tensor((cols,), dtype)
 
@@ -23,8 +23,8 @@ def residual_rms_norm(cols: int, dtype: Any = "bfloat16") -> Any:
             w = T.alloc_shared((cols,), dtype)
             x = T.alloc_shared((tile, cols), dtype)
             residual = T.alloc_shared((tile, cols), dtype)
-            added = T.alloc_shared((tile, cols), dtype)
-            y = T.alloc_shared((tile, cols), dtype)
+            added = residual if in_place else T.alloc_shared((tile, cols), dtype)
+            y = x if in_place else T.alloc_shared((tile, cols), dtype)
             T.copy(W, w)
             for t in T.Persistent([T.ceildiv(rows, tile)], T.num_cores(), core, num_stages=stages):
                 T.copy(X[t * tile, 0], x)

@@ -25,7 +25,7 @@ def rms_norm(cols: int, dtype: Any = "bfloat16") -> Any:
     """`Y = kernel(X, W, eps)`, where X and Y are (tokens, cols) and W is (cols,)."""
     tiling.require_positive(cols=cols)
     row_bytes = cols * tiling.float_bytes(dtype)
-    tile, stages = tiling.row_tiles(2 * row_bytes, shared=row_bytes)
+    tile, stages, in_place = tiling.overwriting_tiles(row_bytes, row_bytes, shared=row_bytes)
     rows = T.dynamic("rows")
     Rows = T.Tensor((rows, cols), dtype)
 
@@ -34,7 +34,7 @@ def rms_norm(cols: int, dtype: Any = "bfloat16") -> Any:
         with T.Kernel(T.num_cores()) as core:
             w = T.alloc_shared((cols,), dtype)
             x = T.alloc_shared((tile, cols), dtype)
-            y = T.alloc_shared((tile, cols), dtype)
+            y = x if in_place else T.alloc_shared((tile, cols), dtype)
             T.copy(W, w)
             for t in T.Persistent([T.ceildiv(rows, tile)], T.num_cores(), core, num_stages=stages):
                 T.copy(X[t * tile, 0], x)

@@ -12,7 +12,9 @@ def rms_norm_backward(cols: int, dtype: Any = "bfloat16") -> Any:
     """`dX, dW = kernel(dY, X, W, eps)`. dW is float32, and cores add to it in no fixed order."""
     tiling.require_positive(cols=cols)
     row_bytes = cols * tiling.float_bytes(dtype)
-    tile, stages = tiling.row_tiles(3 * row_bytes, shared=row_bytes + 4 * cols)
+    tile, stages, in_place = tiling.overwriting_tiles(
+        2 * row_bytes, row_bytes, row_bytes + 4 * cols
+    )
     rows = T.dynamic("rows")
     Rows, Weights = T.Tensor((rows, cols), dtype), T.Tensor((cols,), dtype)
 
@@ -22,7 +24,8 @@ def rms_norm_backward(cols: int, dtype: Any = "bfloat16") -> Any:
     ) -> None:
         with T.Kernel(T.num_cores()) as core:
             w, dw = T.alloc_shared((cols,), dtype), T.alloc_shared((cols,), "float32")
-            dy, x, dx = (T.alloc_shared((tile, cols), dtype) for _ in range(3))
+            dy, x = (T.alloc_shared((tile, cols), dtype) for _ in range(2))
+            dx = dy if in_place else T.alloc_shared((tile, cols), dtype)
             squares, dots, scale, slope = (T.alloc_shared((tile,), "float32") for _ in range(4))
             T.clear(dw)
             if core == 0:

@@ -17,7 +17,8 @@ def rope(heads: int, dim: int, dtype: Any = "bfloat16", interleaved: bool = True
     if dim % 2:
         raise ValueError(f"dim must be even, got {dim}")
     half, padded = dim // 2, integers.next_power_of_2(dim)
-    tile, stages = tiling.row_tiles(padded * (2 * heads * tiling.float_bytes(dtype) + 4))
+    row_bytes = heads * padded * tiling.float_bytes(dtype)
+    tile, stages, in_place = tiling.overwriting_tiles(row_bytes + 4 * padded, row_bytes)
     rows = T.dynamic("rows")
     Heads, Angles = T.Tensor((rows, heads, dim), dtype), T.Tensor((rows, half), "float32")
 
@@ -25,7 +26,7 @@ def rope(heads: int, dim: int, dtype: Any = "bfloat16", interleaved: bool = True
     def main(X: Heads, Cos: Angles, Sin: Angles, Y: Heads) -> None:
         with T.Kernel(T.num_cores()) as core:
             x = T.alloc_shared((tile, heads, dim), dtype)
-            y = T.alloc_shared((tile, heads, dim), dtype)
+            y = x if in_place else T.alloc_shared((tile, heads, dim), dtype)
             cos = T.alloc_shared((tile, half), "float32")
             sin = T.alloc_shared((tile, half), "float32")
             for t in T.Persistent([T.ceildiv(rows, tile)], T.num_cores(), core, num_stages=stages):

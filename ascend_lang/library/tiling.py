@@ -37,9 +37,9 @@ def fits_twice(moved: int, held: int = 0) -> bool:
     return 2 * (moved + _PER_ROW_BYTES) + held <= _ROOM
 
 
-def copies_that_fit(row_bytes: int) -> int:
+def copies_that_fit(row_bytes: int, shared: int = 0) -> int:
     """How many copies of one row the UB holds, up to the three that keep all pipes busy."""
-    return min(_ROOM // (row_bytes + _PER_ROW_BYTES), 3)
+    return min((_ROOM - shared) // (row_bytes + _PER_ROW_BYTES), 3)
 
 
 def row_tiles(moved: int, held: int = 0, shared: int = 0, wanted: int = 1) -> tuple[int, int]:
@@ -54,6 +54,17 @@ def row_tiles(moved: int, held: int = 0, shared: int = 0, wanted: int = 1) -> tu
     most = (_ROOM - shared) // (2 * (moved + 2 * _PER_ROW_BYTES) + held)
     rows = max(1, min(most, max(wanted, cdiv(_ENOUGH_BYTES, moved))))
     return 1 << (rows.bit_length() - 1), 2  # rows are worked on in twos, fours and eights
+
+
+def overwriting_tiles(read: int, written: int, shared: int = 0) -> tuple[int, int, bool]:
+    """Like `row_tiles`, and whether results should overwrite the inputs' tiles.
+
+    They do if only then a long row fits the UB twice, or fits at all.
+    """
+    apart, in_place = copies_that_fit(read + written, shared), copies_that_fit(read, shared)
+    if apart < 2 and in_place > max(apart, 0):
+        return 1, in_place, True
+    return *row_tiles(read + written, shared=shared), False
 
 
 def scattered_tiles(moved: int, stores: int) -> tuple[int, int]:

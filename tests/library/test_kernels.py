@@ -68,7 +68,7 @@ def test_softmax(cols, dtype):
 
 
 @pytest.mark.parametrize("dtype", TYPES)
-@pytest.mark.parametrize("cols", HIDDEN)
+@pytest.mark.parametrize("cols", [40001, *HIDDEN, *sizes(16384, 129280)])
 def test_masked_softmax(cols, dtype):
     x, keep = normal((5, cols), dtype, scale=3), normal((5, cols), "float32", 1) > 0
     keep[:, 0], keep[2] = True, False
@@ -79,7 +79,7 @@ def test_masked_softmax(cols, dtype):
 
 
 @pytest.mark.parametrize("dtype", TYPES)
-@pytest.mark.parametrize("vocabulary", sizes(151936, 129280, 50257, 10))
+@pytest.mark.parametrize("vocabulary", [10, *sizes(151936, 129280, 50257, 1000, 32000)])
 def test_cross_entropy(vocabulary, dtype):
     logits = normal((4, vocabulary), dtype, scale=4)
     labels = np.array([0, vocabulary - 1, -100, 7], "int32")
@@ -91,14 +91,14 @@ def test_cross_entropy(vocabulary, dtype):
 
 
 @pytest.mark.parametrize("dtype", TYPES)
-@pytest.mark.parametrize("cols", HIDDEN)
+@pytest.mark.parametrize("cols", [*HIDDEN, 24001])
 def test_rms_norm(cols, dtype):
     x, w = normal((5, cols), dtype), normal(cols, dtype, 1)
     assert_rounds_to(library.rms_norm(cols, dtype)(x, w, EPS), exact_rms_norm(wide(x), wide(w)))
 
 
 @pytest.mark.parametrize("dtype", TYPES)
-@pytest.mark.parametrize("cols", HIDDEN)
+@pytest.mark.parametrize("cols", [*HIDDEN, 16001])
 def test_residual_rms_norm(cols, dtype):
     (x, residual), w = normal((2, 5, cols), dtype), normal(cols, dtype, 1)
     y, added = library.residual_rms_norm(cols, dtype)(x, residual, w, EPS)
@@ -107,7 +107,7 @@ def test_residual_rms_norm(cols, dtype):
 
 
 @pytest.mark.parametrize("dtype", TYPES)
-@pytest.mark.parametrize("cols", sizes(1152, 7168, 4096, 4304, 77))
+@pytest.mark.parametrize("cols", sizes(1152, 7168, 4096, 4304, 77, 15001))
 def test_rms_norm_backward(cols, dtype):
     (dy, x), w = normal((2, 11, cols), dtype), normal(cols, dtype, 1)
     dx, dw = library.rms_norm_backward(cols, dtype)(dy, x, w, EPS)
@@ -123,7 +123,7 @@ def test_rms_norm_backward(cols, dtype):
 
 
 @pytest.mark.parametrize("dtype", TYPES)
-@pytest.mark.parametrize("cols", HIDDEN)
+@pytest.mark.parametrize("cols", [*HIDDEN, 20001])
 def test_layer_norm(cols, dtype):
     x, (w, b) = normal((5, cols), dtype), normal((2, cols), dtype, 1)
     x[0] += 30
@@ -192,7 +192,7 @@ def test_gelu(cols, dtype, approximate):
 
 @pytest.mark.parametrize("interleaved", [True, False])
 @pytest.mark.parametrize("dtype", TYPES)
-@pytest.mark.parametrize("shape", sizes((5, 96), (128, 64), (32, 128), (1, 64), (3, 2)))
+@pytest.mark.parametrize("shape", sizes((5, 96), (128, 64), (32, 128), (1, 64), (3, 2), (250, 128)))
 def test_rope(shape, dtype, interleaved):
     heads, dim = shape
     x, angles = normal((7, heads, dim), dtype), normal((7, dim // 2), "float32", 1, scale=3)
