@@ -13,7 +13,7 @@ _ROOM = Target().memories[Memory.UB].usable_bytes() - 2 * KIB  # the same on eve
 # In the cycle model, the fixed costs of a tile stop mattering once it moves this much. Larger
 # tiles only spread a few tokens over fewer cores.
 _ENOUGH_BYTES = 48 * KIB
-_ENOUGH_STORES = 16
+_ENOUGH_STORES = 32  # so that a tile of keys and values uses a whole cache line of indices
 _PER_ROW_BYTES = 32  # statistics of a row, and padding
 TOP_K_ROWS = 64  # `T.topk` is fastest with a row in each lane of a register
 _FLOATS = ("float32", "float16", "bfloat16")
