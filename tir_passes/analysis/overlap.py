@@ -18,7 +18,7 @@ from tvm import ir, tirx
 from ascend_lang.hardware.dtypes import S32
 from ascend_lang.tir_passes.analysis.accesses import Access, changes_in
 from ascend_lang.tir_passes.analysis.enumeration import meet_in_some_iteration
-from ascend_lang.tir_passes.analysis.footprints import Element, Extent, index_extent
+from ascend_lang.tir_passes.analysis.footprints import Element, Extent, LaneBytes, index_extent
 from ascend_lang.tir_passes.analysis.integers.affine import FAR, Affine, Atom, atom_of
 from ascend_lang.tir_passes.analysis.integers.atoms import clauses_of
 from ascend_lang.tir_passes.analysis.integers.facts import Facts
@@ -137,10 +137,19 @@ class _Pair:
         atoms = [(atom, factor, here) for atom, factor in ours.items() if factor]
         atoms += [(atom, -factor, there) for atom, factor in theirs.items()]
         terms = [(factor, *facts.extremes(Affine({atom: 1}))) for atom, factor, facts in atoms]
-        # For each value without a real limit: whether it is a loop's counter.
+        counted = [
+            facts.extents[atom.expr] * abs(factor)
+            for atom, factor, facts in atoms
+            if atom.is_variable and atom.expr in facts.extents
+            if isinstance(self.a.footprint, LaneBytes)  # a scalar loop may break before its end
+        ]
+        # For each value without a real limit: whether it is a loop's counter, or where one ends.
         unlimited = [True] * any(most - least > _OPEN_ENDED for _, least, most in gaps) + [
-            atom.is_variable and atom.expr in facts.extents
-            for (atom, _, facts), (_, least, most) in zip(atoms, terms, strict=True)
+            (atom.is_variable and atom.expr in facts.extents)
+            or (
+                Affine({atom: abs(factor)}) in counted and not any(map(self.varies, atom.variables))
+            )
+            for (atom, factor, facts), (_, least, most) in zip(atoms, terms, strict=True)
             if most - least > _OPEN_ENDED
         ]
         terms += [(stride, 0, count - 1) for stride, count in first.repeats]

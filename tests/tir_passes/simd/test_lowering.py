@@ -9,6 +9,7 @@ import ascend_lang as al
 from ascend_lang import emulator
 from ascend_lang.tir_passes.simd.vectorise import emitter
 from tests.cxx.syntax import assert_valid_cxx
+from tests.kernels.cases import on_tiles, same
 from tests.kernels.programs import Program, small
 
 
@@ -168,6 +169,14 @@ def test_a_barrier_that_opens_a_loop_also_serves_what_came_before():
 )
 def test_no_barrier_without_a_hazard(body):
     assert "LocalMemBar" not in vector_function(Program(body, {"x": small((3, 1000))}))
+
+
+def test_no_barrier_between_a_loop_of_any_length_and_its_tail():
+    x = np.arange(256, dtype="float32")
+    kernel = on_tiles(x, "float32", "for j in T.Parallel(n): y[j] += x[j]", extra=", n: T.int32")
+    assert "LocalMemBar" not in kernel.source
+    for n in (0, 64, 200):
+        same(kernel(x, n), x * (x < n))
 
 
 @pytest.mark.parametrize(
