@@ -42,7 +42,9 @@ bench: torch
 	$(BIN)/python -m benchmarks.peers
 	$(BIN)/python -m benchmarks.optimiser
 	$(BIN)/python -m benchmarks.plain_kernels
+	$(BIN)/python -m benchmarks.further_kernels
 	$(BIN)/python -m benchmarks.library
+	$(BIN)/python -m benchmarks.widths
 	$(BIN)/python -m benchmarks.indirect
 	$(BIN)/python -m benchmarks.sorting
 	$(BIN)/python -m benchmarks.collectives

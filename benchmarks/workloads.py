@@ -8,7 +8,9 @@ import numpy as np
 
 import ascend_lang as al
 import ascend_lang.language as T
-from examples.kernels import CORES, FP8_MAX, quantize_fp8, rms_norm, softmax
+from benchmarks import plain_kernels
+from benchmarks.plain_kernels import normal, softmax_numpy
+from examples.kernels import FP8_MAX, quantize_fp8, rms_norm, softmax
 
 
 class Workload(NamedTuple):
@@ -35,15 +37,6 @@ class Workload(NamedTuple):
                 self.tolerance,
                 self.tolerance / 10,
             )
-
-
-def normal(*shape: int) -> Any:
-    return np.random.default_rng(0).standard_normal(shape, np.float32)
-
-
-def numpy_softmax(x: Any) -> Any:
-    e = np.exp(x - x.max(axis=-1, keepdims=True))
-    return e / e.sum(axis=-1, keepdims=True)
 
 
 def numpy_rms_norm(x: Any, w: Any, eps: float) -> Any:
@@ -75,33 +68,12 @@ def row_sum(cols, tile):
     return main
 
 
-@al.jit(out_idx=[-1])
 def simt_softmax(cols, tile=2, threads=256):
-    rows = T.dynamic("rows")
-
-    @T.prim_func
-    def main(X: T.Tensor((rows, cols), "float32"), Y: T.Tensor((rows, cols), "float32")):
-        with T.Kernel(CORES) as core:
-            x = T.alloc_shared((tile, cols), "float32")
-            y = T.alloc_shared((tile, cols), "float32")
-            peak = T.alloc_shared((tile,), "float32")
-            total = T.alloc_shared((tile,), "float32")
-            for t in T.Persistent([T.ceildiv(rows, tile)], CORES, core, num_stages=2):
-                T.copy(X[t * tile, 0], x)
-                with T.SimtVF(threads=threads):
-                    T.reduce_max(x, peak, dim=1)
-                    for i, j in T.Parallel(tile, cols):
-                        y[i, j] = T.exp(x[i, j] - peak[i])
-                    T.reduce_sum(y, total, dim=1)
-                    for i, j in T.Parallel(tile, cols):
-                        y[i, j] = y[i, j] / total[i]
-                T.copy(y, Y[t * tile, 0])
-
-    return main
+    return plain_kernels.softmax(cols, tile, threads=threads)
 
 
 def softmax_of(rows: int, cols: int, **options: int) -> Workload:
-    return Workload(softmax(cols, **options), (normal(rows, cols),), numpy_softmax)
+    return Workload(softmax(cols, **options), (normal(rows, cols),), softmax_numpy)
 
 
 def rms_norm_of(rows: int, cols: int) -> Workload:
@@ -135,7 +107,7 @@ TARGETS: dict[str, tuple[Callable[[], Workload], float]] = {
     "row sum 4096x1024, one core, 8 rows a tile": (lambda: row_sum_of(4096, 1024, 8), 30),
     "matmul bfloat16 4096x4096x4096": (lambda: matmul_of(4096), 10),
     "SimtVF softmax 1024x4096": (
-        lambda: Workload(simt_softmax(4096), (normal(1024, 4096),), numpy_softmax),
+        lambda: Workload(simt_softmax(4096), (normal(1024, 4096),), softmax_numpy),
         30,
     ),
 }

@@ -1,44 +1,19 @@
-"""More plain kernels against an expert's count: norms, losses, quantisers, pooling and columns.
-
-    python -m benchmarks.further_kernels [WORD ...]    only the kernels whose names hold a word
-
-Each count is model-derived on paper, and was fixed before its kernel was first compiled. Per 64
-elements, reading 16-bit floats as float32 counts as 1.5 instructions, and writing them as 2.
-"""
-
-import sys
+"""Norms, losses, quantisers, windows and columns."""
 
 import numpy as np
 from ml_dtypes import float8_e4m3fn
 
 import ascend_lang as al
 import ascend_lang.language as T
-from benchmarks.plain_kernels import BF16, CORES, EPS, F32, FP8, FP8_MAX, Case, f32, normal, report
-
-F16 = "float16"
-ROWS = T.dynamic("rows")
-
-
-def rows_of(*shape, dtype=F32):
-    return T.Tensor((ROWS, *shape), dtype)
-
-
-@T.macro
-def by_tiles(body, tile, inputs, outputs, weights=()):
-    """Calls `body` in a SIMD region, on `tile` rows of each input and output, and whole weights."""
-    with T.Kernel(CORES) as core:
-        ins = [T.alloc_shared((tile, *each.shape[1:]), each.dtype) for each in inputs]
-        outs = [T.alloc_shared((tile, *each.shape[1:]), each.dtype) for each in outputs]
-        held = [T.alloc_shared(each.shape, each.dtype) for each in weights]
-        for tensor, buffer in zip(weights, held, strict=True):
-            T.copy(tensor, buffer)
-        for t in T.Persistent([T.ceildiv(ROWS, tile)], CORES, core, num_stages=2):
-            for tensor, buffer in zip(inputs, ins, strict=True):
-                T.copy(tensor[t * tile : (t + 1) * tile], buffer)
-            with T.SimdVF():
-                body(*ins, *held, *outs)
-            for tensor, buffer in zip(outputs, outs, strict=True):
-                T.copy(buffer, tensor[t * tile : (t + 1) * tile])
+from benchmarks.further_kernels.frame import F16, by_tiles, case, rows_of
+from benchmarks.plain_kernels import (
+    BF16,
+    EPS,
+    F32,
+    FP8,
+    FP8_MAX,
+    f32,
+)
 
 
 def silu(x, exp=T.exp):
@@ -365,21 +340,8 @@ def mix_streams(streams=4, cols=2560, tile=2):
     return main
 
 
-def _case(name, build, numpy, expert, why, *tensors):
-    """Each tensor is a shape and a type. None stands for the rows."""
-
-    def inputs(rows):
-        return [
-            normal(*(n or rows for n in shape), dtype=dtype, seed=seed)
-            for seed, (*shape, dtype) in enumerate(tensors)
-        ]
-
-    rows = (1 << 24) // int(np.prod(tensors[0][1:-1])) // CORES * CORES
-    return Case(name, build, inputs, numpy, rows, 3 + rows // 2000, expert, why)
-
-
 CASES = [
-    _case(
+    case(
         "RMSNorm of heads, 128 wide",
         head_norm,
         head_norm_numpy,
@@ -388,7 +350,7 @@ CASES = [
         (None, 128, BF16),
         (128, BF16),
     ),
-    _case(
+    case(
         "LayerNorm, 96 wide",
         narrow_layer_norm,
         lambda x, w, b: standardised(x, 1) * w + b,
@@ -399,7 +361,7 @@ CASES = [
         (96, F16),
         (96, F16),
     ),
-    _case(
+    case(
         "GroupNorm and SiLU",
         group_norm,
         lambda x, w, b: silu(standardised(x, (1, 2)) * w[..., None] + b[..., None], np.exp),
@@ -409,7 +371,7 @@ CASES = [
         (None, 8, F32),
         (None, 8, F32),
     ),
-    _case(
+    case(
         "router's weights, 8 wide",
         normalise_weights,
         lambda x: x / (x.sum(1, keepdims=True, dtype="f8") + 1e-20),
@@ -417,7 +379,7 @@ CASES = [
         "8 rows a register: load, reduce blocks, add, permute, div, store.",
         (None, 8, F32),
     ),
-    _case(
+    case(
         "softmax backward",
         softmax_backward,
         lambda y, dy: f32(y) * (f32(dy) - (f32(y) * f32(dy)).sum(1, keepdims=True)),
@@ -426,7 +388,7 @@ CASES = [
         (None, 2048, BF16),
         (None, 2048, BF16),
     ),
-    _case(
+    case(
         "KL divergence, 1000 wide",
         divergence,
         lambda p, q: (np.exp(p) * (p - q)).sum(1),
@@ -435,7 +397,7 @@ CASES = [
         (None, 1000, F32),
         (None, 1000, F32),
     ),
-    _case(
+    case(
         "binary cross-entropy",
         binary_cross_entropy,
         lambda x, target: logistic_loss(f32(x), target, np).sum(1),
@@ -444,7 +406,7 @@ CASES = [
         (None, 512, F16),
         (None, 512, F16),
     ),
-    _case(
+    case(
         "SmoothQuant to int8",
         smooth_quant,
         smooth_quant_numpy,
@@ -453,7 +415,7 @@ CASES = [
         (None, 4096, F16),
         (4096, F32),
     ),
-    _case(
+    case(
         "fp8 by channel",
         channel_quant,
         channel_quant_numpy,
@@ -461,7 +423,7 @@ CASES = [
         "As fp8 in blocks, and 0.25 for the scales.",
         (None, 32, 512, BF16),
     ),
-    _case(
+    case(
         "fp8 to bfloat16",
         dequantise,
         lambda q, scale: f32(q) * scale.repeat(128, 1),
@@ -470,7 +432,7 @@ CASES = [
         (None, 7168, FP8),
         (None, 56, F32),
     ),
-    _case(
+    case(
         "max pooling, 112 x 112",
         max_pool,
         lambda x: x.reshape(-1, 56, 2, 56, 2).max((2, 4)),
@@ -478,7 +440,7 @@ CASES = [
         "Per 224: 2 de-interleaving loads, 3 max, store.",
         (None, 112, 112, F32),
     ),
-    _case(
+    case(
         "causal convolution",
         causal_convolution,
         lambda x, w: silu(sum(f32(x[:, k : k + 16]) * f32(w[k]) for k in range(4)), np.exp),
@@ -488,7 +450,7 @@ CASES = [
         (None, 19, 1024, BF16),
         (4, 1024, BF16),
     ),
-    _case(
+    case(
         "moments of columns",
         column_moments,
         lambda x: (f32(x).sum(1), (f32(x) ** 2).sum(1)),
@@ -496,7 +458,7 @@ CASES = [
         "Read, add, fma; and 4 for 32 tokens.",
         (None, 32, 1024, BF16),
     ),
-    _case(
+    case(
         "mixing 4 streams",
         mix_streams,
         lambda x, mix: (f32(x) * mix[..., None]).sum(1),
@@ -506,7 +468,3 @@ CASES = [
         (None, 4, F32),
     ),
 ]
-
-
-if __name__ == "__main__":
-    report(CASES, sys.argv[1:])
