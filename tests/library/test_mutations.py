@@ -61,9 +61,9 @@ RUNS = {
     "top_k": lambda: (library.top_k(256, 8), random((8200, 256))),
     "write_cache": lambda: (
         library.write_cache(1, 64, 16),
-        *halves(2, 1100, 1, 64),
-        *halves(2, 70, 16, 1, 64),
-        np.arange(1100, dtype="int32"),
+        *halves(2, 2200, 1, 64),
+        *halves(2, 140, 16, 1, 64),
+        np.arange(2200, dtype="int32"),
     ),
     "merge_states": lambda: (
         library.merge_states(64, 128),

@@ -77,7 +77,9 @@ def test_the_exponential_of_a_negation_is_one_instruction():
     assert "ExpSub" in kernel.source and "Neg" not in kernel.source
 
 
-@pytest.mark.parametrize(("rows", "cols", "loads"), [(16, 640, 20 * 10), (11, 600, 13 * 10)])
+@pytest.mark.parametrize(
+    ("rows", "cols", "loads"), [(16, 640, 18 * 10), (11, 600, 13 * 10), (19, 70, 25 * 2)]
+)
 def test_a_window_down_the_rows_stays_in_registers(rows, cols, loads):
     x, window = small((rows + 2, cols)), "x[i, j] - x[i + 1, j] + x[i + 2, j]"
     body = f"for i, j in T.Parallel({rows}, {cols}):\n    y[i, j] = {window}"
@@ -98,6 +100,15 @@ def test_a_store_that_needs_a_total_of_the_loads_needs_no_barrier(search, barrie
     body = f"{search}\nfor j in T.Parallel(999):\n    x[j + 1] = r[0]"
     found = counted(body, x=small(1000), y=small(1000), z=small(1000, seed=1), r=small(1))
     assert found["LocalMemBar"] == barriers
+
+
+def test_short_columns_are_loaded_once():
+    body = """
+        T.reduce(x, r, 'max', 0, True)
+        for i, j in T.Parallel(13, 200):
+            x[i, j] -= r[j]
+    """
+    assert counted(body, {"r": small(200)}, x=small((13, 200)))["LoadAlign"] == 13 * 4
 
 
 def test_rows_of_three_blocks_fill_their_registers():

@@ -31,6 +31,7 @@ from ascend_lang.tir_passes.simd.weight import weight
 FLATTENED = "flattened"  # annotates a loop that stands for two
 COLUMNS_FIRST = "columns_first"  # and one that was moved outwards, to lie across the lanes
 _ROW_REGISTERS = 8  # a row of up to this many registers is unrolled, and may then stay in them
+_COLUMN_REGISTERS = 16  # the same for a column, which needs no other beside it to hide latency
 _UNROLLED_WEIGHT = 48  # operations in the body of a loop that is unrolled
 _MOST_WEIGHT = 256  # and of one that is unrolled to save loads
 _WINDOW_ROWS = 8  # side by side, if neighbouring rows load the same elements
@@ -175,8 +176,10 @@ def columns_first(head: tirx.For) -> tirx.For | None:
     if len(nest) != 2 or not is_streaming(columns := nest[1]):
         return None
     rows, length = with_body(head, columns.body), known_int(columns.extent) or 0
+    slides = _slides(rows, columns.loop_var)
     is_unrolled = length <= FEWEST_LANES * unroll_limit(columns.body, 1)  # and so they stay loaded
-    if is_unrolled or length < 2 * FEWEST_LANES or known_int(head.extent) is None:
+    is_short = length < FEWEST_LANES if slides else is_unrolled or length < 2 * FEWEST_LANES
+    if is_short or known_int(head.extent) is None:
         return None
     inner, own_variables = collect(columns.body, tirx.For), traverse.defined_variables(columns)
     if not all(is_parallel(each) and 0 < (known_int(each.extent) or 0) <= _TAPS for each in inner):
@@ -184,7 +187,7 @@ def columns_first(head: tirx.For) -> tirx.For | None:
     if any(scope_of(buffer) != UB and buffer not in own_variables for buffer in stored(columns)):
         return None
     weights, own = _constants(columns, head.loop_var), _constants(rows, columns.loop_var)
-    weights += _slides(rows, columns.loop_var)
+    weights += slides
     if not weights or (weights < own and own * int(head.extent) > _MOST_ROW_CONSTANTS):
         return None
     return traverse.annotated(with_body(columns, rows), {COLUMNS_FIRST: 1})
@@ -273,11 +276,15 @@ def unroll_factor(head: tirx.For, chunks: int | None, mapping: LaneMap, reduces:
     registers = max(1, mapping.lanes // natural_lanes(head))
     if chunks is not None and chunks <= unroll_limit(head.body, registers):
         return max(chunks, 1)
-    # A few rows are unrolled inside a loop over columns, so that their constants can leave it.
+    # A few rows are unrolled inside a loop over columns, so that their constants can leave it, and
+    # their values can stay in registers from one pass to the next.
     across = [var for var, at in mapping.counters.items() if LANE in at.variables]
     if chunks and across and head.loop_var not in across:
         constants, size = _constants(head, across[0]), weight(head.body) * registers
-        if 0 < constants * chunks <= _MOST_ROW_CONSTANTS and size * chunks <= _MOST_WEIGHT:
+        fits = (
+            0 < constants * chunks <= _MOST_ROW_CONSTANTS or chunks * registers <= _COLUMN_REGISTERS
+        )
+        if fits and size * chunks <= _MOST_WEIGHT:
             return chunks
         if _slides(head, across[0]):
             return max(min(chunks, _WINDOW_ROWS, 2 * _MOST_WEIGHT // size), 1)
