@@ -18,7 +18,7 @@ import numpy as np
 
 from ascend_lang.emulator.timing.parameters import Fitted
 from benchmarks.measure import verdict
-from benchmarks.timings import held_out, simd, simt, stories
+from benchmarks.timings import held_out, later, later_stories, simd, simt, stories
 from benchmarks.timings.case import Result
 
 MEAN_VECTOR_ERROR, LAUNCH_ERROR = 0.1, 0.25  # the targets
@@ -48,7 +48,8 @@ FITS = {
     "threads_wait": (LAUNCH, ["pure transpose 1", "short add add2"], range(0, 1000, 10)),
     "threads_barrier": (VECTOR, ["pure transpose 4", "pure transpose 6"], np.arange(0, 30, 0.5)),
     "ub_atomic": (LAUNCH, ["atomics 8"], np.arange(0, 4, 0.05)),
-    "gm_atomic": (LAUNCH, ["atomics 3", "atomics 6"], range(300)),
+    "gm_atomic": (LAUNCH, ["atomics 3"], range(300)),
+    "gm_atomic_issue": (LAUNCH, ["atomics 6"], range(300)),
 }
 
 
@@ -113,6 +114,7 @@ def main() -> None:
     warnings.simplefilter("ignore")  # what the emulator has to say of the vendor's code
     cases = [*simd.cases(options.devkit), *simt.cases(options.devkit)]
     cases += [*stories.cases(options.samples), *held_out.cases(options.samples)]
+    cases += [*later.cases(options.devkit), *later_stories.cases(options.devkit, options.samples)]
     results = {case.name: Result(case) for case in cases if options.word in case.sample}
     fitted = fit(results) if options.fit else Fitted()
     print(fitted)

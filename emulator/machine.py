@@ -71,11 +71,31 @@ class Buffer(NamedTuple):
         return fault
 
 
+class AnnotatedBuffer(Buffer):
+    """With what a tensor carries besides its address. No check can tell it from the plain one."""
+
+    words: tuple[int, ...] = ()  # of its shape
+    given_bytes = 0
+    bypasses_l2 = False
+
+    @staticmethod
+    def of(buffer: Buffer) -> "AnnotatedBuffer":
+        """A copy, with whatever is attached so far."""
+        copy = AnnotatedBuffer(*buffer)
+        vars(copy).update(getattr(buffer, "__dict__", {}))
+        return copy
+
+
 class BufferPointer(NamedTuple):
     """An address, and the buffer that it was derived from."""
 
     buffer: Buffer
     address: IntegerValue
+
+    def bypassing_l2(self, bypasses: bool) -> "BufferPointer":
+        buffer = AnnotatedBuffer.of(self.buffer)
+        buffer.bypasses_l2 = bypasses
+        return BufferPointer(buffer, self.address)
 
     def moved(self, size: IntegerValue) -> "BufferPointer":
         return BufferPointer(self.buffer, self.address + size)

@@ -16,7 +16,7 @@ ATOMICS = Path("examples/03_simt_api/02_features/01_api_features/02_atomic_opera
 SIDE, TILES = 1024, 1024  # of the transposed matrix
 
 
-def _launch(
+def launch(
     path: Path, number: int, name: str, blocks: int, threads: object, *arguments: object
 ) -> Profile:
     options = {"blocks": blocks, "threads": threads, "ignore": FINDINGS}
@@ -33,31 +33,31 @@ def _floor_mod(checkout: Path, number: int, name: str, tiles: int) -> Profile:
 def _transpose(path: Path, number: int, name: str, blocks: int, threads: object, _: int) -> Profile:
     sizes = {"copy": [SIDE**2], "transpose_naive": [SIDE, SIDE]}.get(name, [SIDE, SIDE, TILES])
     arrays = ones(SIDE**2), ones(SIDE**2)
-    return _launch(path, number, f"{name}_kernel", blocks, threads, *arrays, *sizes)
+    return launch(path, number, f"{name}_kernel", blocks, threads, *arrays, *sizes)
 
 
 def _gather(path: Path, blocks: int, count: int, _: int) -> Profile:
     table, threads = ones(2_200_000), min(count // blocks, 2048)
     index = np.random.default_rng(0).integers(0, len(table), count, np.uint32)
     arguments = table, index, ones(count), len(table), count, threads
-    return _launch(path, 1, "gather_kernel", blocks, None, *arguments)
+    return launch(path, 1, "gather_kernel", blocks, None, *arguments)
 
 
 def _empty(path: Path, blocks: int, calls: int, _: int) -> Profile:
     arrays = ones(1), ones(1, np.uint32), ones(1)
-    return _launch(path, 1, "empty_kernel", blocks, None, *arrays, 1, 1, calls)
+    return launch(path, 1, "empty_kernel", blocks, None, *arrays, 1, 1, calls)
 
 
 def _division(checkout: Path, number: int, rounds: int) -> Profile:
     path, count = checkout / MIXED / "simd_simt_integer_fast_div/integer_div.asc", rounds << 17
     arguments = ones(count, np.uint32), ones(count, np.uint32), 7, count
-    return _launch(path, number, f"integer_div_kernel<{number}>", 64 * rounds, None, *arguments)
+    return launch(path, number, f"integer_div_kernel<{number}>", 64 * rounds, None, *arguments)
 
 
 def _short_add(checkout: Path, name: str, units: int) -> Profile:
     path = checkout / PURE / "00_memory_optimizations/short_vector_add/short_vector_add.asc"
     arrays = [ones(units << 17, np.float16) for _ in "xyz"]
-    return _launch(path, 1, name, 64, 1024, *arrays, units << 17)
+    return launch(path, 1, name, 64, 1024, *arrays, units << 17)
 
 
 def _sparse(checkout: Path, name: str, _: int) -> Profile:
@@ -67,13 +67,15 @@ def _sparse(checkout: Path, name: str, _: int) -> Profile:
     starts = np.cumsum([0, *lengths], dtype=np.uint32)
     arrays = ones(len(columns)), columns.astype(np.uint32), starts, ones(1024), ones(rows)
     path = checkout / PURE / "02_control_flow/warp_divergence/spmv.asc"
-    return _launch(path, 1, f"kernel_spmv_{name}", 8, 1024, *arrays, rows)
+    return launch(path, 1, f"kernel_spmv_{name}", 8, 1024, *arrays, rows)
 
 
-def _atomics(checkout: Path, name: str, blocks: int, threads: int, targets: int, _: int) -> Profile:
-    arguments = [ones(targets, np.int32)] * (targets > 0) + [targets] * ("dense" in name)
+def atomics(checkout: Path, name: str, blocks: int, threads: int, targets: int, _: int) -> Profile:
+    arguments = [ones(targets, np.int64 if "i64" in name else np.int32)] * (targets > 0) + [
+        targets
+    ] * ("dense" in name)
     path = checkout / ATOMICS / "atomic_add_perf/atomic_add_perf.asc"
-    return _launch(path, 1, f"atomic_add_{name}", blocks, threads, *arguments)
+    return launch(path, 1, f"atomic_add_{name}", blocks, threads, *arguments)
 
 
 def cases(checkout: Path) -> Iterator[Case]:
@@ -153,4 +155,4 @@ def cases(checkout: Path) -> Iterator[Case]:
         (12, 2136.16, "gm_dense_i32_return", 48, 256, 1),
         (17, 1.89, "gm_dense_i32_no_return", 48, 256, 1024),
     ]:
-        yield Case("atomics", number, None, time_us, partial(_atomics, checkout, *launch))
+        yield Case("atomics", number, None, time_us, partial(atomics, checkout, *launch))

@@ -26,6 +26,7 @@ from ascend_lang.emulator.execution.processor import STEPS_PER_CALL, VectorCall
 from ascend_lang.emulator.execution.simd.interpreter import Interpreter
 from ascend_lang.emulator.execution.simd.summary import Summary
 from ascend_lang.emulator.execution.simt import entry as simt
+from ascend_lang.emulator.execution.simt.flow_graph import GraphBuilder
 from ascend_lang.emulator.execution.simt.task import SimtTask
 from ascend_lang.emulator.execution.translate import places
 from ascend_lang.emulator.fast.bail_out import BailOut
@@ -252,12 +253,11 @@ class BlindCore(PlainCore):
         """Its event, and its barriers."""
         self.blocks = (block,)
         task = _BlindThreads(self, function, shape)
-        barriers, steps = simt.run(function, shape, arguments, task)
+        barriers, steps = simt.run(function, shape, arguments, task, GraphBuilder)
         self.blocks = (0,)
         self._sampling.effort += steps * _THREAD_STEP
         assert task.meter is not None
-        counts = task.meter.work([block]), task.meter.traffic, task.meter.atomics
-        return SimtEvent(self.steps, self.at, function.name, *counts), barriers
+        return task.meter.event(self.steps, self.at, function.name, [block]), barriers
 
 
 @functools.lru_cache(maxsize=256)

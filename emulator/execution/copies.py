@@ -105,7 +105,7 @@ def event_of(core: CoreState, route: Route, local: LocalRows, other: Rows) -> Co
         return event
     runs, starts = other.nest_like(local).simplified(), other.starts
     write = route.destination is other.buffer.memory
-    traffic = GmTraffic(other.buffer.allocation, starts, runs, write, len(starts))
+    traffic = GmTraffic.of(other.buffer, starts, runs, write)
     return event._replace(gm_runs=runs, has_loops=bool(local.loops), traffic=traffic)
 
 

@@ -299,8 +299,7 @@ class PlainCore(CoreState):
         self.launch.thread_barriers += barriers
         self._count_vector_steps(steps)
         if self.events is not None and task.meter:
-            counts = task.meter.work(self.blocks), task.meter.traffic, task.meter.atomics
-            self.events.append(events.SimtEvent(self.steps, self.at, function.name, *counts))
+            self.events.append(task.meter.event(self.steps, self.at, function.name, self.blocks))
 
     def _count_vector_steps(self, steps: int) -> None:
         if self.launch.entry.may_not_end:  # a runaway loop must stop soon, however slow its trips

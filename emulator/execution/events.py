@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from ascend_lang.emulator.checks.nests import Nest
 from ascend_lang.emulator.execution.processor import VectorCall
-from ascend_lang.emulator.machine import Buffer, SyncKind
+from ascend_lang.emulator.machine import AnnotatedBuffer, Buffer, SyncKind
 from ascend_lang.emulator.scalars import ScalarValue
 from ascend_lang.emulator.source import Location
 from ascend_lang.emulator.values import Integers
@@ -31,6 +31,13 @@ class GmTraffic:
     nest: Nest
     write: bool
     cores: int
+    bypasses_l2: bool = False
+
+    @staticmethod
+    def of(buffer: Buffer, starts: Integers, nest: Nest, write: bool) -> "GmTraffic":
+        """With one start for each core."""
+        bypasses = isinstance(buffer, AnnotatedBuffer) and buffer.bypasses_l2
+        return GmTraffic(buffer.allocation, starts, nest, write, len(starts), bypasses)
 
 
 class CopyEvent(NamedTuple):
@@ -80,7 +87,7 @@ class SimdEvent(NamedTuple):
 class ThreadWork(NamedTuple):
     """What one block's threads did in a call. Unless it says otherwise, a count is of all warps."""
 
-    operations: int
+    operations: int  # as if every scheduler had as many as the busiest
     divisions: int  # of integers
     calls: int  # of the vendor's functions
     ub_passes: int  # an access takes one for each word that it needs of its busiest sub-bank
@@ -88,7 +95,8 @@ class ThreadWork(NamedTuple):
     gm_bytes: int
     gm_waits: int  # the most that one warp made, one after another
     ub_atomics: int  # one for each thread, since they take turns whatever their addresses
-    gm_atomics: int  # turns that it took at lines of GM
+    gm_atomics: int  # one for each set of threads that update a line together
+    gm_atomic_turns: int  # that those took at their lines
     barriers: int
 
 
@@ -101,6 +109,7 @@ class SimtEvent(NamedTuple):
     work: Mapping[int, ThreadWork]  # by block
     traffic: Sequence[GmTraffic]
     atomics: Sequence[GmTraffic]  # with a start for each turn that an atomic takes at a line
+    buffers: frozenset[Buffer]  # those in the UB that it uses
 
 
 class SyncEvent(NamedTuple):

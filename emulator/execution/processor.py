@@ -62,6 +62,7 @@ class Processor:
         self.checks_indices = axes.OUT_OF_BOUNDS not in rules.ignore
         self.at = location  # the running line
         self.steps = 0
+        self.vector_steps = 0  # what a core adds to those, for the step limit
         self.checkpoint = rules.step_limit
         self._choices: list[tuple[Symbolic, bool]] = []  # the open sides of `?:`; see `choose`
         self._last_printed: Any = None

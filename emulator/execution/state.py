@@ -82,7 +82,6 @@ class CoreState(Processor):
         self.atomic: tuple[AtomicOperation, ElementType] | None = None
         self.special: dict[str, int] = {}
 
-        self.vector_steps = 0  # they count towards the step limit too
         self.changes = 0  # effects that could end a polling loop
         self.watched: dict[Watched, int] | None = None  # the versions that such a loop has read
         self.loop = PollingLoop(invalidates=True)  # the innermost, while `watched` is not None
@@ -117,6 +116,11 @@ class CoreState(Processor):
             super().pause()  # it raises
         self.checkpoint = min(self.steps + _STEPS_BETWEEN_PAUSES, allowed)
         self.launch.progress.update()
+
+    def count_arithmetic(self, steps: int) -> None:
+        """These steps are for the cycle model, so they bring the step limit no nearer."""
+        self.steps += steps
+        self.vector_steps -= steps
 
     def warn(self, code: str, reason: str, remedy: str) -> None:
         self.launch.warn(DeviceWarning(code, reason, self.at, remedy))

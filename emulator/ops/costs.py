@@ -48,16 +48,19 @@ class Cost(NamedTuple):
 SIMPLE = Cost(Port.ALU, 1, 2)  # logic, shifts, maxima, selects and moves
 ADD = Cost(Port.ALU, 1, 3, slower_on_integers=True)
 MULTIPLY = Cost(Port.ALU, 1, 4, slower_on_integers=True)
+MULTIPLY_ADD = Cost(Port.ALU, 1, 5, slower_on_integers=True)
 COMPARE = Cost(Port.ALU, 1, 4)
 HALF_RATE = Cost(Port.ALU, 2, 4)  # most casts, carries and long products
 EXP_OR_LOG = Cost(Port.SPECIAL, 4, 13)
 DIVIDE_OR_ROOT = Cost(Port.SPECIAL, 4, 14)
 INTEGER_DIVIDE = Cost(Port.ALU, 84, 84)  # the vendor's compiler makes a sequence of it
 SHUFFLE = Cost(Port.CROSS_LANE, 1, 8)  # moves lanes in a fixed pattern
-MASK_SHUFFLE = Cost(Port.CROSS_LANE, 1, 4)
+MASK_SHUFFLE = Cost(Port.CROSS_LANE, 1, 8)
 PERMUTE = Cost(Port.CROSS_LANE, 4, 12)  # any lane may depend on any other
 LOAD = Cost(Port.LOAD, 1, 6)
 DOUBLE_LOAD = Cost(Port.LOAD, 2, 8)  # two registers' worth, or from many addresses
 STORE = Cost(Port.STORE, 1, 9)
 DOUBLE_STORE = Cost(Port.STORE, 2, 10)
+UNALIGNED_START = Cost(Port.LOAD, 3, 8)  # of a stream of loads; its other steps are plain
+UNALIGNED_END = Cost(Port.STORE, 3, 11)  # of a stream of stores
 NO_PORT = Cost(None, 0, 1)  # address arithmetic and barriers

@@ -3,6 +3,7 @@
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,21 +21,23 @@ from ascend_lang.emulator.values import Array, Integers
 from ascend_lang.hardware.target import Memory, Target
 
 _SCALAR_LINE_BYTES = 64
+# Reads that hit overlap with those that miss only within a phase, which moves about as much as
+# all the cores' UBs hold.
+_PHASES_PER_L2 = 8
 _MOST_LINES = 1 << 19  # that are followed through the L2. Of more, an even sample is
 _SAMPLE_STEPS = (1, 7, 31, 127, 509, 2039, 8191)  # primes, so that no usual pitch skews the sample
 
 
-def gm_bytes_per_cycle(target: Target, hit_rate: float) -> float:
-    """For all the cores together, if the L2 serves that share of the bytes."""
-    seconds = max((1 - hit_rate) / target.gm_bytes_per_second, 1 / target.l2_bytes_per_second)
-    return 1 / seconds / 1e6 / target.clock_mhz
+class L2Use(NamedTuple):
+    hit_rate: float  # the share of the lines that one device moves which never reach its GM
+    bytes_per_cycle: float  # the mean bandwidth that all its cores then have together
 
 
-def l2_hit_rate(logs: Sequence[EventLog], target: Target, blocks_per_round: int) -> float:
-    """The share of the lines that one device moves which never reach its GM. The L2 starts empty.
+def l2_use(logs: Sequence[EventLog], target: Target, blocks_per_round: int) -> L2Use:
+    """The L2 starts empty.
 
-    A line stays until the cache's size in other lines has come in since its last use. Written lines
-    stay in the L2 if the launch fits there, and all reach GM if it is twice that size.
+    A line stays until the cache's size in other lines has come in since its last use. A written
+    line reaches GM unless it is still there at the end.
     """
     weighted = [list(_traffic(log)) for log in logs]
     accesses = [[traffic for traffic, _ in own] for own in weighted]
@@ -57,9 +60,18 @@ def l2_hit_rate(logs: Sequence[EventLog], target: Target, blocks_per_round: int)
         for traffic, lines in touches:
             seen[traffic.allocation][lines] = True
         growth = {key: min(scales[key], len(x) / max(int(x.sum()), 1)) for key, x in seen.items()}
-    total = sum(scales[traffic.allocation] * len(lines) for traffic, lines in touches)
     capacity = target.l2_bytes / step / L2_LINE_BYTES
-    return 1 - _lines_reaching_gm(touches, lengths, growth, capacity) / total if total else 0
+    moved = np.array([scales[traffic.allocation] * len(lines) for traffic, lines in touches])
+    in_gm = _lines_reaching_gm(touches, moved, lengths, growth, capacity)
+    rate, total = target.gm_bytes_per_second, float(moved.sum())
+    if not total:
+        return L2Use(0, rate / 1e6 / target.clock_mhz)
+    phases = ((moved.cumsum() - moved) * _PHASES_PER_L2 / capacity).astype(np.int64)
+    in_l2 = moved / target.l2_bytes_per_second
+    reading = np.bincount(phases, in_l2 * [not traffic.write for traffic, _ in touches])
+    seconds = float(max(np.maximum(np.bincount(phases, in_gm / rate), reading).sum(), in_l2.sum()))
+    rate = round(total / seconds, -3)  # so that the order of the sums leaves no trace
+    return L2Use(1 - float(in_gm.sum()) / total, rate / 1e6 / target.clock_mhz)
 
 
 def _scales(
@@ -81,27 +93,34 @@ def _scales(
 
 def _lines_reaching_gm(
     touches: Sequence[tuple[GmTraffic, Integers]],
+    moved: Array,
     lengths: Mapping[object, int],
     growth: Mapping[object, float],
     capacity: float,
-) -> float:
-    # For each line, `fetched` at its last use, or 0 if it has had none.
+) -> Array:
+    """Of those that each touch moves."""
+    in_gm = np.zeros(len(touches))
+    # For each line: `fetched` at its last use, or 0, and the touch that made it dirty, or -1.
     last_used = {key: np.zeros(length) for key, length in lengths.items()}
-    is_dirty = {key: np.zeros(length, np.bool_) for key, length in lengths.items()}
-    fetched = read = written = 0.0
-    for traffic, lines in touches:
+    writers = {key: np.full(length, -1) for key, length in lengths.items()}
+    fetched = 0.0
+    for number, (traffic, lines) in enumerate(touches):
         key = traffic.allocation
-        used, dirty, weight = last_used[key], is_dirty[key], growth[key]
+        used, writer = last_used[key], writers[key]
+        if traffic.bypasses_l2:
+            in_gm[number] = moved[number]
+            continue
         absent = lines[used[lines] <= max(fetched - capacity, 0)]
-        misses = weight * _distinct(absent, used)
-        dirty[absent] = False
+        in_gm[number] = misses = growth[key] * _distinct(absent, used)
+        writer[absent] = -1
         if traffic.write:
-            written += weight * _distinct(lines[~dirty[lines]], used)
-            dirty[lines] = True
-        else:
-            read += misses
+            clean = lines[writer[lines] < 0]
+            in_gm[number], writer[clean] = growth[key] * _distinct(clean, used), number
         used[lines] = fetched = fetched + misses
-    return read + written * min(max(fetched / capacity - 1, 0), 1)
+    for key, writer in writers.items():
+        staying = writer[(writer >= 0) & (last_used[key] > fetched - capacity)]
+        in_gm -= growth[key] * np.bincount(staying, minlength=len(touches))
+    return in_gm
 
 
 def _distinct(lines: Integers, scratch: Array) -> int:
@@ -149,7 +168,7 @@ def _traffic(log: EventLog) -> Iterator[tuple[GmTraffic, float]]:
             for buffer, address, nest, write in event.traffic:
                 if buffer.memory is Memory.GM:
                     starts = np.array([address]) if event.base is None else address + event.base
-                    yield GmTraffic(buffer.allocation, starts, nest, write, len(starts)), weight
+                    yield GmTraffic.of(buffer, starts, nest, write), weight
 
 
 def scalar_miss_rates(logs: Sequence[EventLog], target: Target) -> dict[object, float]:

@@ -12,6 +12,7 @@ PRODUCT_LATENCY_CYCLES = 25
 FILL_BYTES_PER_CYCLE = 256
 CROSS_CORE_CYCLES = 50  # from a flag's set to its arrival
 FIRST_READ_CYCLES = 1174  # before a core's first copy from GM, or its threads' first load
+FIRST_WRITE_CYCLES = 571  # before its first copy to GM
 FIRST_CALL_CYCLES = 2100  # before its first SIMD function
 WARP_OPERATION_CYCLES = 0.25  # in a SIMT function
 
@@ -40,7 +41,7 @@ class Fitted:
     core_us: float = 0.008  # to start each further core
     round_us: float = 0.72  # to start each further set of blocks on the same cores
     burst_bytes: float = 14  # what each contiguous run of a copy costs, besides its lines
-    scalar_step: float = 0.9  # a trip of a loop is a step; a vendor call or an access is ten
+    scalar_step: float = 0.9  # a trip of a loop or an operation is a step; a call or an access ten
 
     # A SIMT function. All but the first two are for one warp
     threads_call: float = 230
@@ -50,4 +51,5 @@ class Fitted:
     ub_pass: float = 1.9  # in which each sub-bank serves one word
     gm_line: float = 2.75
     ub_atomic: float = 1
-    gm_atomic: float = 91
+    gm_atomic: float = 70  # a turn at a line
+    gm_atomic_issue: float = 60  # before the same core's next

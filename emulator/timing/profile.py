@@ -89,7 +89,7 @@ class Profile:
             "kernel": self.name,
             "blocks": len(self._placements) // self._shape.size,
             "cores": len({x.core for x in self._placements}),
-            "devices": max(len(self._hit_rates), 1),
+            "devices": max(len(self._l2s), 1),
             "time_us": self.time_us,
             "vector_cycles": self.vector_cycles,
             "bound": self._bound(),
@@ -132,28 +132,28 @@ class Profile:
         return self._timings[key]
 
     @cached_property
-    def _hit_rates(self) -> dict[int, float]:
-        """Of each device's L2."""
+    def _l2s(self) -> dict[int, caches.L2Use]:
+        """Of each device."""
         by_device = defaultdict(list)
         for log in self._logs:
             by_device[log.device].append(log)
         width = blocks_per_round(self.target, self._shape)
-        return {n: caches.l2_hit_rate(logs, self.target, width) for n, logs in by_device.items()}
+        return {n: caches.l2_use(logs, self.target, width) for n, logs in by_device.items()}
 
     @property
     def _hit_rate(self) -> float:
-        return sum(self._hit_rates.values()) / max(len(self._hit_rates), 1)
+        return sum(x.hit_rate for x in self._l2s.values()) / max(len(self._l2s), 1)
 
     @cached_property
     def _machine(self) -> Machine:
-        target, rates = self.target, self._hit_rates
+        target = self.target
         return Machine(
             target,
             self._shape,
             self._fitted,
-            {device: caches.gm_bytes_per_cycle(target, rate) for device, rate in rates.items()},
+            {device: l2.bytes_per_cycle for device, l2 in self._l2s.items()},
             caches.scalar_miss_rates(self._logs, target),
-            threads.busiest_line_share(self._logs) * self._fitted.gm_atomic,
+            threads.busiest_line_share(self._logs),
             lambda event: self._timing(event).cycles,
         )
 
@@ -222,9 +222,9 @@ class Profile:
         pipe, on_cube = busiest = max(busy, key=busy.__getitem__)
         if busy[busiest] >= _SATURATED * working:
             return _UNITS.get(pipe) or _copies_on(self.target.routes_on(pipe, on_cube))
-        return (
-            f"{'devices and pipes' if len(self._hit_rates) > 1 else 'pipes'} waiting for each other"
-        )
+        if launch + max(x.timeline.start_up for x in self._placements) > (launch + working) / 2:
+            return "start-up"
+        return f"{'devices and pipes' if len(self._l2s) > 1 else 'pipes'} waiting for each other"
 
     @cached_property
     def _calls(self) -> list[tuple[SimdEvent, int]]:
@@ -251,6 +251,7 @@ class Profile:
         found = {event.buffer for event in events if isinstance(event, CopyEvent)}
         tasks = (event for event in events if isinstance(event, CubeEvent))
         found.update(each.buffer for task in tasks for each in task.traffic)
+        found.update(*(event.buffers for event in events if isinstance(event, SimtEvent)))
         calls = (event.call for event in events if isinstance(event, SimdEvent))
         for call in calls:
             found.update(x.buffer for x in call.arguments if isinstance(x, BufferPointer))
@@ -315,7 +316,7 @@ def _thread_function(
     causes: dict[str, float] = defaultdict(float)
     for work, calls in works.items():
         own = threads.cycles_on_core(work, fitted) | threads.cycles_in_gm(work, fitted)
-        own["atomics on GM"] = work.gm_atomics * machine.atomic_cycles
+        own["atomics on GM"] = threads.atomic_cycles(work, fitted)[0] * machine.busiest_line
         for cause, cycles in own.items():
             causes[cause] += cycles * calls / total
     return {

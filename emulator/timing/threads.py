@@ -33,6 +33,12 @@ def cycles_in_gm(work: ThreadWork, fitted: Fitted) -> dict[str, float]:
     return {"the latency of GM" if waits > lines else "lines of GM": math.hypot(waits, lines)}
 
 
+def atomic_cycles(work: ThreadWork, fitted: Fitted) -> tuple[float, float]:
+    """How long its atomics on GM hold the core and the line, if they are all at one line."""
+    at_line = work.gm_atomic_turns * fitted.gm_atomic
+    return at_line + work.gm_atomics * fitted.gm_atomic_issue, at_line
+
+
 def busiest_line_share(logs: Sequence[EventLog]) -> float:
     """The share of all atomics' turns that are at one line. Only turns at the same line queue."""
     calls = (event for log in logs for event in log.events if isinstance(event, SimtEvent))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeAlias
 
+from ascend_lang.emulator.checks.nests import Nest
 from ascend_lang.emulator.execution import events
 from ascend_lang.emulator.ir.tree import BlockShape
 from ascend_lang.emulator.source import Location
@@ -13,6 +14,9 @@ from ascend_lang.emulator.timing import cube, graph, parameters, threads
 from ascend_lang.emulator.timing.graph import Channel, TimedTask
 from ascend_lang.emulator.timing.parameters import Fitted
 from ascend_lang.hardware.target import Memory, Pipe, Route, Target
+
+_FIRST_READ, _FIRST_WRITE = "starting to read GM", "starting to write GM"
+_FIRST_CALL = "starting the first SIMD function"
 
 
 class TimeSpan(NamedTuple):
@@ -41,6 +45,7 @@ class CoreTimeline:
     flags: list[tuple[TimeSpan, TimeSpan]] = field(default_factory=list)  # each set, and its wait
     gm_bytes: float = 0
     cycles: float = 0
+    start_up: int = 0  # those of the cycles that only a launch's first round has
 
 
 class Placement(NamedTuple):
@@ -59,7 +64,7 @@ class Machine(NamedTuple):
     fitted: Fitted
     bandwidths: Mapping[int, float]  # of each device's GM, in bytes a cycle
     miss_rates: Mapping[object, float]  # of cached scalar loads, by allocation
-    atomic_cycles: float  # what a turn of an atomic on GM adds to the queue at the busiest line
+    busiest_line: float  # its share of all the turns of atomics on GM
     cycles_of: Callable[[events.SimdEvent], float]
 
     def is_cube(self, core: int) -> bool:
@@ -161,7 +166,7 @@ class _TimelineBuilder:
         self._machine, origin = self._round.machine, self._round.origin
         self._target, self._fitted = self._machine.target, self._machine.fitted
         self._pipes = pipes = self._machine.pipes(self._log.slot)
-        self._has_read = self._has_called = not self._round.is_first  # the first of each is slow
+        self._started: set[str] = set()
         self._timeline = CoreTimeline(dict.fromkeys(pipes, 0.0))
         self._steps = 0
         self._previous: events.Event | None = None
@@ -212,7 +217,8 @@ class _TimelineBuilder:
         for own, following in itertools.pairwise(stretches):
             timeline.cycles += own.weight * (following.start.end - own.start.end)
             for span in timeline.spans[own.first_span : following.first_span]:
-                timeline.busy[span.pipe] += own.weight * (span.end - span.start)
+                if span.name is not _FIRST_CALL:  # the pipe is idle meanwhile
+                    timeline.busy[span.pipe] += own.weight * (span.end - span.start)
         return timeline
 
     def _stretch(self, weight: float) -> None:
@@ -241,17 +247,21 @@ class _TimelineBuilder:
         channels = self._round.links if is_remote else self._round.gm
         return TimedTask(channel=channels[self._log.device], size=size, cores=self._cores)
 
-    def _first_read(self, pipe: Pipe, location: Location) -> None:
-        if not self._has_read:
-            self._has_read, wait = True, TimedTask(parameters.FIRST_READ_CYCLES)
-            self._start(pipe, "starting to read GM", location, wait)
+    def _start_up(self, pipe: Pipe, name: str, location: Location, cycles: int) -> None:
+        """What only the first work of its kind on a core waits for."""
+        if self._round.is_first and name not in self._started:
+            self._started.add(name)
+            self._timeline.start_up += cycles
+            self._start(pipe, name, location, TimedTask(cycles))
 
     def _move(
         self, route: Route, name: str, location: Location, size: float, *transfers: TimedTask
     ) -> None:
         """A copy that takes `size` bytes through its pipe."""
         if route.source is Memory.GM:
-            self._first_read(route.pipe, location)
+            self._start_up(route.pipe, _FIRST_READ, location, parameters.FIRST_READ_CYCLES)
+        elif route.destination is Memory.GM:
+            self._start_up(route.pipe, _FIRST_WRITE, location, parameters.FIRST_WRITE_CYCLES)
         busy = TimedTask(max(route.issue_cycles, size / route.bytes_per_cycle))
         self._start(route.pipe, name, location, busy, *transfers, latency=route.latency_cycles)
 
@@ -260,14 +270,18 @@ class _TimelineBuilder:
         size: float = copy.rows * self._target.memories[buffer.memory].aligned(copy.row_bytes)
         name = f"copy {'into' if buffer.memory is route.destination else 'from'} {buffer.name}"
         transfers = []
-        if runs := copy.gm_runs:  # GM serves each contiguous run as a burst of whole lines
-            burst = runs.run_bytes + -runs.run_bytes % events.L2_LINE_BYTES
-            moved = runs.size // runs.run_bytes * (burst + self._fitted.burst_bytes)
+        if runs := copy.gm_runs:
+            moved = self._in_bursts(runs)
             size, transfers = max(size, moved), [self._transfer(moved, copy.is_remote)]
             self._count_gm(runs.size)
         if copy.is_remote:
             route = replace(route, latency_cycles=parameters.LINK_LATENCY_CYCLES)
         self._move(route, name, copy.location, size, *transfers)
+
+    def _in_bursts(self, runs: Nest) -> float:
+        """GM serves each contiguous run as a burst of whole lines. Gives their cost, in bytes."""
+        burst = runs.run_bytes + -runs.run_bytes % events.L2_LINE_BYTES
+        return runs.size // runs.run_bytes * (burst + self._fitted.burst_bytes)
 
     def _load(self, load: events.LoadEvent) -> None:
         """A load that misses its cache holds the scalar pipe for the latency of a copy."""
@@ -302,18 +316,13 @@ class _TimelineBuilder:
                 task = TimedTask(size / parameters.FILL_BYTES_PER_CYCLE)
                 self._start(event.pipe, f"fill {name}", event.location, task)
                 return
-            transfers = []
-            if Memory.GM in (work.source, work.destination):
-                self._count_gm(size)
-                transfers.append(self._transfer(size))
+            in_gm = [each.nest for each in event.traffic if each.buffer.memory is Memory.GM]
+            transfers = [self._transfer(self._in_bursts(each.simplified())) for each in in_gm]
+            self._count_gm(sum(each.size for each in in_gm))
             self._move(work, f"copy into {name}", event.location, size, *transfers)
 
     def _call(self, event: events.SimdEvent) -> None:
-        if not self._has_called:  # the pipe is idle meanwhile
-            self._has_called = True
-            self._hold(
-                Pipe.V, TimedTask(parameters.FIRST_CALL_CYCLES).after([self._drained(Pipe.V)])
-            )
+        self._start_up(Pipe.V, _FIRST_CALL, event.location, parameters.FIRST_CALL_CYCLES)
         previous = self._previous
         repeats = isinstance(previous, events.SimdEvent) and previous.location == event.location
         task = TimedTask(self._machine.cycles_of(event) - self._fitted.repeat * repeats)
@@ -328,12 +337,14 @@ class _TimelineBuilder:
         )
         self._start(Pipe.V, event.name, event.location, on_core)
         if work.gm_waits:
-            self._first_read(Pipe.V, event.location)
+            self._start_up(Pipe.V, _FIRST_READ, event.location, parameters.FIRST_READ_CYCLES)
         transfer = self._transfer(work.gm_lines * events.L2_LINE_BYTES)
         self._start(Pipe.V, f"{event.name}: GM", event.location, in_gm, transfer)
-        if size := work.gm_atomics * self._machine.atomic_cycles:
+        if work.gm_atomics:
+            share = self._machine.busiest_line
+            own, size = (x * share for x in threads.atomic_cycles(work, self._fitted))
             turns = TimedTask(channel=self._round.atomics, size=size, cores=self._cores)
-            self._start(Pipe.V, f"{event.name}: atomics", event.location, TimedTask(size), turns)
+            self._start(Pipe.V, f"{event.name}: atomics", event.location, TimedTask(own), turns)
 
     def _drained(self, *pipes: Pipe) -> TimedTask:
         """The moment when these pipes have done all that has been issued to them."""

@@ -6,7 +6,7 @@ from ascend_lang.emulator.execution import events
 from ascend_lang.emulator.timing.vector import VectorTiming
 from ascend_lang.hardware.target import Memory, Target
 
-SCALAR_ARITHMETIC = "arithmetic in scalar code, which is given no time"
+SCALAR_ARITHMETIC = "the prices of operations in scalar code"
 _MEASURED_FAMILY = "Ascend950PR"
 
 

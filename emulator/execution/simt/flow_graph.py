@@ -92,6 +92,7 @@ class GraphBuilder(ThreadExpressions):
         self.slots = {}
         self.scopes: list[list[Slot]] = []  # the variables of each open C++ block
         self.around: list[Branch | LoopLabels | InlinedCall] = []  # outermost first
+        self._unrolled: set[tree.Node] = set()  # the counters of loops that the compiler unrolls
 
     def function_body(self, function: tree.Function, result: tree.Variable | None) -> None:
         call = InlinedCall(Label(), result)
@@ -205,6 +206,8 @@ class GraphBuilder(ThreadExpressions):
 
     def _loop(self, node: tree.Loop) -> None:
         head, body, loop = Label(), Label(), LoopLabels(Label(), Label())
+        if node.unroll == 0 and node.counter and isinstance(node.bound, tree.Constant):
+            self._unrolled.add(node.counter)
         self._place(head)
         condition = self.value(node.condition)
         self._count(node.condition)
@@ -243,7 +246,7 @@ class GraphBuilder(ThreadExpressions):
         self.graph.blocks[-1].statements.append((statement, location))
 
     def _count(self, value: tree.Expr, place: tree.Expr | None = None) -> None:
-        self.graph.blocks[-1].instructions.add(value, place)
+        self.graph.blocks[-1].instructions.add(value, place, self._unrolled)
 
     def _place(self, label: Label) -> None:
         """Start the basic block that `label` stands for."""

@@ -6,18 +6,22 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ascend_lang.emulator.checks.nests import Nest
-from ascend_lang.emulator.execution.events import L2_LINE_BYTES, GmTraffic, ThreadWork
+from ascend_lang.emulator.execution.events import L2_LINE_BYTES, GmTraffic, SimtEvent, ThreadWork
 from ascend_lang.emulator.execution.simt.events import AccessKind, ThreadAccess
 from ascend_lang.emulator.execution.simt.lanes import Threads
 from ascend_lang.emulator.ir import ctype, tree
+from ascend_lang.emulator.machine import Buffer
+from ascend_lang.emulator.source import Location
 from ascend_lang.emulator.values import Array, Integers
 from ascend_lang.hardware.programming_model import WARP_THREADS
 
 _SUB_BANKS, _SUB_BANK_BYTES = 32, 8  # of the UB. Each serves a warp one word in a pass
 _CACHE_LINES = 1024  # of the threads' cache of GM, which is taken to be direct-mapped
 _OPERATIONS = (tree.Binary, tree.Unary, tree.Conditional, tree.Offset, tree.Intrinsic)
+_FOLDED = (tree.Constant, tree.Convert, tree.Binary, tree.Unary, tree.Conditional)
+_SCHEDULERS = 4  # each issues the operations of every fourth warp
 _WIDE_DIVISIONS = 4  # what a division of 64-bit integers counts as
-_TURNS_WITH_RESULT = 3  # that an atomic on GM counts as, if its result is used
+_TURNS_WITH_RESULT = 4  # that an atomic on GM counts as, if its result is used or has 64 bits
 _LINE = Nest((), L2_LINE_BYTES)
 _IDLE = -1  # in place of the address of a thread that takes no part
 
@@ -33,10 +37,17 @@ class Instructions:
     uses_atomic_result: bool = False
     _depths: dict[tree.Node, int] = field(default_factory=dict)  # the same, for each variable
 
-    def add(self, value: tree.Expr, place: tree.Expr | None = None) -> None:
-        """Count an expression, and the place that it is assigned to."""
+    def add(self, value: tree.Expr, place: tree.Expr | None, counters: set[tree.Node]) -> None:
+        """Count an expression, and the place that it is assigned to.
+
+        The `counters` of unrolled loops become constants, and so does arithmetic on them.
+        """
+        constants = counters.copy()
         nodes = [*_issued(value), *(_issued(*tree.children(place)) if place else ())]
         for node in reversed(nodes):
+            if isinstance(node, _FOLDED) and constants.issuperset(tree.children(node)):
+                constants.add(node)
+                continue
             depth = max((self._depths.get(x, 0) for x in tree.children(node)), default=0)
             if not isinstance(node, tree.Variable):
                 self._depths[node] = depth + isinstance(node, tree.Deref | tree.Intrinsic)
@@ -71,29 +82,38 @@ class Meter:
     """Every count has an entry for each of the cores that run the function as one."""
 
     def __init__(self, cores: int, threads: int) -> None:
-        self.traffic: list[GmTraffic] = []
-        self.atomics: list[GmTraffic] = []
-        self._pending: list[tuple[object, Integers]] = []  # the running basic block's atomics on GM
+        self._traffic: list[GmTraffic] = []
+        self._atomics: list[GmTraffic] = []
+        self._buffers: set[Buffer] = set()  # in the UB
+        self._pending: list[tuple[ThreadAccess, Integers]] = []  # this basic block's atomics on GM
         self._cores, self._threads = cores, threads
         warps = -(-threads // WARP_THREADS)
         self._counts = {name: np.zeros(cores, np.int64) for name in ThreadWork._fields}
         self._waits = np.zeros((cores, warps), np.int64)  # for GM, one after another
+        self._operations = np.zeros_like(self._waits)
         self._misses = np.zeros_like(self._waits)  # in the running basic block
         self._cached = np.full((cores, _CACHE_LINES), _IDLE, np.int64)
         self._allocations: dict[object, int] = {}  # a number for each, in the order of use
 
-    def work(self, blocks: Sequence[int]) -> dict[int, ThreadWork]:
+    def event(self, steps: int, at: Location, name: str, blocks: Sequence[int]) -> SimtEvent:
+        issued = [self._operations[:, n::_SCHEDULERS].sum(axis=1) for n in range(_SCHEDULERS)]
+        self._counts["operations"] = _SCHEDULERS * np.max(issued, axis=0)
         self._counts["gm_waits"] = self._waits.max(axis=1)
         rows = np.transpose(list(self._counts.values())).tolist()
-        return {block: ThreadWork(*row) for block, row in zip(blocks, rows, strict=True)}
+        work = {block: ThreadWork(*row) for block, row in zip(blocks, rows, strict=True)}
+        return SimtEvent(
+            steps, at, name, work, self._traffic, self._atomics, frozenset(self._buffers)
+        )
 
     def basic_block(self, code: Instructions, active: Threads | None) -> None:
         """Some threads have run a basic block. A warp pays in full if any of its threads has."""
         warps: int | Array = self._waits.shape[1]
-        if active is not None:
-            starts = np.arange(0, self._threads, WARP_THREADS)
-            warps = np.logical_or.reduceat(active, starts, axis=-1).sum(axis=-1)
-        self._counts["operations"] += warps * code.operations
+        if active is None:
+            self._operations += code.operations
+        else:
+            busy = np.logical_or.reduceat(active, np.arange(0, self._threads, WARP_THREADS), -1)
+            self._operations += busy * code.operations
+            warps = busy.sum(axis=-1)
         self._counts["divisions"] += warps * code.divisions
         self._counts["calls"] += warps * code.calls
         self._waits += np.minimum(self._misses, code.load_depth)
@@ -101,16 +121,17 @@ class Meter:
         while self._pending:
             self._take_turns(*self._pending.pop(), code.uses_atomic_result)
 
-    def _take_turns(self, allocation: object, addresses: Integers, has_result: bool) -> None:
-        """A warp updates different addresses of a line in one turn, unless it needs the results."""
+    def _take_turns(self, access: ThreadAccess, addresses: Integers, has_result: bool) -> None:
+        """A warp updates different addresses of a line in one turn, if no more is asked of it."""
         lines, turns = addresses // L2_LINE_BYTES, (addresses != _IDLE).astype(np.int64)
-        if has_result:
+        if has_result or access.size == 8:
             turns *= _TURNS_WITH_RESULT
         else:
             turns *= (_distinct(addresses) == _IDLE) | (_distinct(lines) != _IDLE)
-        self._counts["gm_atomics"] += turns.sum(axis=(1, 2))
+        self._counts["gm_atomics"] += np.count_nonzero(turns, axis=(1, 2))
+        self._counts["gm_atomic_turns"] += turns.sum(axis=(1, 2))
         starts = lines.repeat(turns.ravel()) * L2_LINE_BYTES
-        self.atomics.append(GmTraffic(allocation, starts, _LINE, True, self._cores))
+        self._atomics.append(GmTraffic(access.buffer.allocation, starts, _LINE, True, self._cores))
 
     def barrier(self, cores: Array) -> None:
         """All warps now go on from where the slowest is."""
@@ -122,10 +143,11 @@ class Meter:
         addresses = self._by_warp(access)
         is_atomic, counts = access.kind is AccessKind.ATOMIC, self._counts
         if is_atomic and access.is_in_gm:
-            self._pending.append((access.buffer.allocation, addresses))
+            self._pending.append((access, addresses))
         elif is_atomic:
             counts["ub_atomics"] += (addresses != _IDLE).sum(axis=(1, 2))
         if not access.is_in_gm:
+            self._buffers.add(access.buffer)
             words = _distinct(addresses // _SUB_BANK_BYTES)
             banks = np.sort(np.where(words == _IDLE, _IDLE, words % _SUB_BANKS))
             counts["ub_passes"] += _longest_runs(banks).sum(axis=1)
@@ -139,7 +161,7 @@ class Meter:
             self._misses += moved.any(axis=2)
         counts["gm_lines"] += moved.sum(axis=(1, 2))
         allocation, starts = access.buffer.allocation, lines[moved] * L2_LINE_BYTES
-        self.traffic.append(GmTraffic(allocation, starts, _LINE, access.write, self._cores))
+        self._traffic.append(GmTraffic(allocation, starts, _LINE, access.write, self._cores))
 
     def _by_warp(self, access: ThreadAccess) -> Integers:
         """The addresses as [core, warp, thread], sorted within each warp."""

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from ascend_lang.emulator.execution.translate import effects, places
+from ascend_lang.emulator.execution.translate import arithmetic, effects, places
 from ascend_lang.emulator.execution.translate.expressions import ExpressionWriter, Namespace
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import CodeContext
@@ -154,6 +154,9 @@ class FunctionWriter:
         self._emit(f"m.at = {self._name(node.location)}")
 
     def _block(self, statements: tree.Block) -> None:
+        is_scalar = self._function.context is CodeContext.SCALAR
+        if is_scalar and (steps := arithmetic.steps_of(statements)):
+            self._emit(f"if m.events is not None: m.count_arithmetic({steps})")
         for statement in statements:
             self._statement(statement)
 
@@ -168,8 +171,12 @@ class FunctionWriter:
             case tree.Assign():
                 self._assign(node.place, self._result(node.value))
             case tree.Evaluate(value=tree.Checked()):  # a device does not evaluate its operands
-                steps = self._temporary()
-                self._emit(f"{steps} = m.steps; {self._value(node.value)}; m.steps = {steps}")
+                steps, has_calls = (
+                    self._temporary(),
+                    any(isinstance(x, tree.Call) for x in tree.walk(node)),
+                )
+                counts = "m.steps, m.vector_steps" if has_calls else "m.steps"
+                self._emit(f"{steps} = {counts}; {self._value(node.value)}; {counts} = {steps}")
             case tree.CheckLanes():
                 operands = ", ".join(map(self._value, node.operands))
                 self._emit(f"m.check_indices({self._name(node.axis)}, {operands})")

@@ -12,6 +12,7 @@ from ascend_lang.hardware.programming_model import BLOCK_BYTES
 table = Table("", CodeContext.SCALAR)
 
 _IN, _OUT = "(Ub<{0}> dst, Gm<{0}> src, ", "(Gm<{0}> dst, Ub<{0}> src, "
+_NOT_ALLOCATING = 4  # the first of the cache modes that keep data out of the L2
 _SIZE = "uint32_t size)"
 _BURSTS = "uint16_t rows, uint32_t size, "
 _SHORT_BURSTS = "uint16_t rows, uint16_t size, uint16_t gmStride, uint16_t ubStride)"
@@ -72,7 +73,8 @@ def _padded_rows_in(call: VendorCall) -> Instruction:
     element = call.element()
 
     def run(core: Core, ub: BufferPointer, gm: BufferPointer, *operands: Any) -> None:
-        rows, size, left, right, constant, _cache_mode, gm_stride, ub_stride = operands
+        rows, size, left, right, constant, mode, gm_stride, ub_stride = operands
+        gm = gm.bypassing_l2(True) if mode >= _NOT_ALLOCATING else gm
         padding = descriptor.padding(
             core, element, left, right, descriptor.pad_value(core, element, None)
         )
@@ -87,7 +89,8 @@ def _padded_rows_in(call: VendorCall) -> Instruction:
 @table.define("asc_copy_ub2gm_align", *_with_cache_mode(_OUT.format("T") + _BURSTS, "store"))
 def _rows_out(call: VendorCall) -> Instruction:
     def run(core: Core, gm: BufferPointer, ub: BufferPointer, *operands: Any) -> None:
-        rows, size, *_cache_mode, gm_stride, ub_stride = operands
+        rows, size, *mode, gm_stride, ub_stride = operands
+        gm = gm.bypassing_l2(True) if mode and mode[0] >= _NOT_ALLOCATING else gm
         _copy(core, gm, ub, CopyShape(rows, size, gm_stride, ub_stride))
 
     return Instruction(run)

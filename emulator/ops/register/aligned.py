@@ -209,7 +209,8 @@ def _store_register(call: RegisterCall) -> Instruction:
         _check_width(call, _FIRST_ELEMENT[name])
         return _store(call, write_first, width, (costs.STORE,))
     slot, kept = _PACKINGS.get(name, (width, width))
-    _check_width(call, slot, kept)
+    if slot != kept or call.element().is_wide:  # else the width is only that of the mask's lanes
+        _check_width(call, slot, kept)
     lanes = registers * REGISTER_BYTES // slot
 
     def write(unit: VectorUnit, target: BufferPointer, source: RegTensor, mask: Mask) -> None:

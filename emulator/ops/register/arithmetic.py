@@ -86,7 +86,7 @@ def _multiply_add(call: RegisterCall) -> Instruction:
     types, wide_length = _MULTIPLY_ADDS[call.name]
     formula = _multiply_add_formula(call.element(types), call.name != "MulDstAdd")
     call.require_zeroing()
-    steps = call.wide_steps("dst", costs.MULTIPLY, wide_length)
+    steps = call.wide_steps("dst", costs.MULTIPLY_ADD, wide_length)
     return Instruction(call.lanewise_run(formula), steps)
 
 

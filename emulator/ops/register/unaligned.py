@@ -40,7 +40,8 @@ def _prime(call: RegisterCall) -> Instruction:
     """Starts a stream of loads at any element."""
     locate = addressing(call, 0).locate
     return Instruction(
-        lambda unit, pointer, *offset: _read_ahead(unit, locate(pointer, *offset)[0]), (costs.LOAD,)
+        lambda unit, pointer, *offset: _read_ahead(unit, locate(pointer, *offset)[0]),
+        (costs.UNALIGNED_START,),
     )
 
 
@@ -84,7 +85,8 @@ def _load(call: RegisterCall) -> Instruction:
     call.require_single_register("dst")
     width = call.element().bytes
     return Instruction(
-        lambda unit, pointer: unit.load(pointer, REGISTER_BYTES, width), (costs.LOAD, costs.LOAD)
+        lambda unit, pointer: unit.load(pointer, REGISTER_BYTES, width),
+        (costs.UNALIGNED_START, costs.LOAD),
     )
 
 
@@ -224,10 +226,10 @@ def _finish(call: RegisterCall) -> Instruction:
         _flush(unit, waiting)
         return (following, None) if where.advances else None
 
-    return Instruction(run, (costs.STORE,), access=where.access)
+    return Instruction(run, (costs.UNALIGNED_END,), access=where.access)
 
 
-_FLUSH = Instruction(lambda unit, base, waiting: _flush(unit, waiting), (costs.STORE,))
+_FLUSH = Instruction(lambda unit, base, waiting: _flush(unit, waiting), (costs.UNALIGNED_END,))
 table.add("StoreUnAlignPost", "<T>(Ub<T> address, inout UnalignStore ureg)", _FLUSH)
 
 
@@ -248,4 +250,4 @@ def _store(call: RegisterCall) -> Instruction:
         if size := _size_of(count, width, lanes):
             unit.store(ContiguousParts(target, size, width), source)
 
-    return Instruction(run, (costs.STORE, costs.STORE))
+    return Instruction(run, (costs.STORE, costs.UNALIGNED_END))

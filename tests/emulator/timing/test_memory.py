@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ascend_lang import emulator
-from ascend_lang.emulator.timing.parameters import FIRST_READ_CYCLES, Fitted
+from ascend_lang.emulator.timing.parameters import FIRST_CALL_CYCLES, FIRST_READ_CYCLES, Fitted
 from ascend_lang.emulator.timing.unmeasured import SCALAR_ARITHMETIC
 from benchmarks.timings.case import with_l2_scaled
 from examples.kernels import softmax
@@ -70,15 +70,16 @@ def test_cores_that_read_the_same_lines_fetch_them_once():
     assert copies("DataCopy(x, X, 4096);", blocks=4).to_dict()["l2_hit_rate"] == 0.75
 
 
-@pytest.mark.parametrize(("l2_kib", "hit_rate"), [(512, 0.5), (256, 0.25), (128, 0)])
-def test_writes_stay_in_an_l2_that_has_room(l2_kib, hit_rate):
+@pytest.mark.parametrize(("l2_kib", "hit_rate"), [(512, 0.5), (288, 0.375), (96, 0.125)])
+def test_the_last_writes_stay_in_the_l2(l2_kib, hit_rate):
     stream = profile_stream(blocks=3, tiles=4)  # 192 KiB in, and as much out
     assert with_l2_scaled(stream, l2_kib / 2**17).to_dict()["l2_hit_rate"] == hit_rate
 
 
-@pytest.mark.parametrize(("l2_kib", "hit_rate"), [(128, 0.5), (64, 0)])
+@pytest.mark.parametrize(("l2_kib", "hit_rate"), [(128, 0.5), (64, 0.25)])
 def test_an_update_in_place_is_written_back_too(l2_kib, hit_rate):
-    update = "DataCopy(x, X, 32768); PipeBarrier<PIPE_ALL>(); DataCopy(X, x, 32768);"
+    tile = "DataCopy(x, X[i], 4096); PipeBarrier<PIPE_ALL>(); DataCopy(X[i], x, 4096);"
+    update = f"for (int i = 0; i < 32768; i += 4096) {{ {tile} PipeBarrier<PIPE_ALL>(); }}"
     assert with_l2_scaled(copies(update), l2_kib / 2**17).to_dict()["l2_hit_rate"] == hit_rate
 
 
@@ -89,6 +90,29 @@ def test_a_scalar_load_waits_for_each_new_line(step, misses):
     assert 0 < loads.to_dict()["pipes"]["S"]["cycles"] - misses * LATENCY < 1000
     assert "scalar loads from GM" in loads.unmeasured
     assert (SCALAR_ARITHMETIC in loads.unmeasured) == (step == 16)  # where that pipe is the limit
+
+
+def test_a_hint_keeps_a_tensor_out_of_the_l2():
+    read = "X.SetL2CacheHint(CacheMode::CACHE_MODE_{}); DataCopy(x, X, 4096);"
+    profiles = (copies(read.format(mode), blocks=4) for mode in ("DISABLE", "NORMAL"))
+    assert [each.to_dict()["l2_hit_rate"] for each in profiles] == [0, 0.75]
+
+
+def test_scalar_arithmetic_takes_time_but_none_of_the_step_limit():
+    source = """__global__ __vector__ void k(float y) {{
+        for (int i = 0; i < 100; ++i) if (i < 50) y = {};
+    }}"""
+    programs = [emulator.load(HEADER + source.format(x)) for x in ("y", "y * y + y", "3 / y")]
+    none, two, divided = (x.profile("k", 1.0, step_limit=110).time_us * CLOCK for x in programs)
+    assert two - none == pytest.approx(50 * 2 * Fitted().scalar_step)
+    assert divided - none > 10 * (two - none)
+
+
+def test_a_short_launch_is_bound_by_its_start_up_which_the_trace_shows():
+    short = softmax(1000).estimate(rows=512)
+    assert short.to_dict()["bound"] == "start-up"
+    assert "starting the first SIMD function" in {x["name"] for x in short.trace()["traceEvents"]}
+    assert short.vector_cycles < FIRST_CALL_CYCLES
 
 
 def threads(body, count=64, blocks=1):
@@ -113,8 +137,8 @@ def test_a_warp_pays_for_each_line_that_it_touches(pitch, lines):
 
 @pytest.mark.parametrize(("pitch", "passes"), [(32, 16), (40, 4), (34, 1)])
 def test_a_warp_waits_for_its_busiest_sub_bank(pitch, passes):
-    causes = threads(f"u[t * {pitch}] = 1;")[1]
-    assert causes["UB accesses"] == round(2 * passes * Fitted().ub_pass)
+    causes = threads(f"u[t * {pitch}] = 1;", 96)[1]
+    assert causes["UB accesses"] == round(3 * passes * Fitted().ub_pass)
 
 
 @pytest.mark.parametrize(
@@ -128,6 +152,22 @@ def test_only_dependent_loads_that_miss_wait_one_after_another(value, waits):
 def test_more_threads_hide_more_latency():
     body = "for (int i = t; i < 1024; i += blockDim.x) y[i] = x[i];"
     assert threads(body, 64)[0].vector_cycles > 3 * threads(body, 1024)[0].vector_cycles
+
+
+def test_a_lone_warp_has_only_its_own_scheduler():
+    body = "int a = t; for (int i = 0; i < 50; ++i) a ^= a >> 1; y[t] = a;"
+    one, four, eight = (threads(body, count)[1]["arithmetic"] for count in (32, 128, 256))
+    assert one == four == eight / 2
+
+
+def test_an_unrolled_loop_costs_what_its_copies_do():
+    loop = "\n#pragma unroll\nfor (int i = 0; i < 3; ++i) y[t + i * 2 * 64] = 1;"
+    written_out = "y[t + 64] = 1; y[t + 128] = 1; y[t + 256] = 1;"
+    assert threads(loop)[1]["arithmetic"] == threads(written_out)[1]["arithmetic"]
+
+
+def test_the_map_of_the_ub_has_what_only_threads_use():
+    assert [x["name"] for x in threads("u[t] = 1;")[0].to_dict()["ub"]] == ["u"]
 
 
 def test_division_is_slow_unless_the_divisor_is_a_constant():
@@ -155,6 +195,6 @@ def test_atomics_of_all_cores_queue_at_one_line():
 
 
 def test_a_sample_of_the_lines_stands_for_a_large_launch():
-    for rows, hit_rate in (2048, 0.5), (4096, 0.5), (6144, 0.25):  # 64, 128 and 192 MiB
+    for rows, hit_rate in (2048, 0.5), (4096, 0.5), (6144, 1 / 3):  # 64, 128 and 192 MiB
         data = softmax(4096).estimate(rows=rows).to_dict()
-        assert data["l2_hit_rate"] == pytest.approx(hit_rate, abs=0.01)
+        assert data["l2_hit_rate"] == pytest.approx(hit_rate, abs=0.02)

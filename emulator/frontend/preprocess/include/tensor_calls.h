@@ -138,3 +138,8 @@ template <typename Tensor> __aicore__ AscendC::ShapeInfo __GetShapeInfo(const Te
     }
     return AscendC::ShapeInfo(words[1], words + 3, words[2], words + 3 + words[1], (AscendC::DataFormat)words[0]);
 }
+
+template <typename Tensor> __aicore__ void __SetL2CacheHint(Tensor& tensor, const AscendC::CacheMode mode)
+{
+    AscendC::__attach_cache_mode(tensor, mode);
+}
