@@ -24,7 +24,7 @@ _BANKS, _BANK_BYTES, _LINE_BYTES = 32, 8, 128
 _UNKNOWN_STRIDE = 4096  # elements
 
 
-@dataclass
+@dataclass(eq=False)
 class NestWork:
     """What runs directly inside some parallel loops, which are named by their counters."""
 

@@ -37,7 +37,7 @@ class LoopConstraints:
     extents: dict[ir.Var, int] = field(default_factory=dict)  # at most
     serial: set[ir.Var] = field(default_factory=set)  # they get no bits
     reduced: set[ir.Var] = field(default_factory=set)  # each bit costs a step of the exchange
-    batched: set[ir.Var] = field(default_factory=set)  # those of them that `T.reduce` made
+    along_rows: set[ir.Var] = field(default_factory=set)  # those of a `T.reduce` of the last axis
     scanned: set[ir.Var] = field(default_factory=set)  # their bits must be a run within a warp
     nests: list[tuple[ir.Var, ...]] = field(default_factory=list)  # counters that run together
 
@@ -168,9 +168,9 @@ class _BitChooser:
         for axis, extent in classes.extents.items():
             self.need[classes.of(axis)] = max(self.need[classes.of(axis)], bits_for(extent))
         self.masks = dict.fromkeys(map(classes.of, classes.serial), 0)
-        self.reduced, self.batched, self.scanned = (
+        self.reduced, self.along_rows, self.scanned = (
             set(map(classes.of, counters))
-            for counters in (constraints.reduced, constraints.batched, constraints.scanned)
+            for counters in (constraints.reduced, constraints.along_rows, constraints.scanned)
         )
         ordered = [*constraints.nests, *map(_axes, classes.fragments)]
         self.groups = [[classes.of(axis) for axis in reversed(group)] for group in ordered]
@@ -179,17 +179,11 @@ class _BitChooser:
             for axis in group:
                 self.neighbours[axis].update(group)
 
-        nests, in_registers = (
-            {nest: NestWork(nest) for nest in constraints.nests},
-            set(classes.fragments),
-        )
+        in_registers = set(classes.fragments)
+        nests = {nest: NestWork(nest) for nest in constraints.nests}
         for access in found:
-            is_shared = is_memory(access.buffer) or is_fragment(access.buffer)
-            if (
-                is_shared
-                and access.buffer not in in_registers
-                and (nest := parallel_counters(access))
-            ):
+            buffer, nest = access.buffer, parallel_counters(access)
+            if nest and (is_memory(buffer) or is_fragment(buffer)) and buffer not in in_registers:
                 nests.setdefault(nest, NestWork(nest)).add(access)
         self.work: dict[Axis, list[NestWork]] = defaultdict(list)
         for nest, work in nests.items():
@@ -207,7 +201,7 @@ class _BitChooser:
 
     def _alternatives(self, axes: list[Axis], usual: dict[Axis, int]) -> Iterator[dict[Axis, int]]:
         """Each axis in turn takes the lowest bits: as many as it can, and then fewer and fewer."""
-        spans_warps = any(usual[axis] & ~self.threads.lanes for axis in self.batched & {*axes})
+        spans_warps = any(usual[axis] & ~self.threads.lanes for axis in self.along_rows & {*axes})
         if spans_warps and self.threads.count <= _SMALL_BLOCK:
             return  # barriers are cheap here, and the user sets their number with `batch`
         for first in axes:
@@ -237,7 +231,7 @@ class _BitChooser:
     def _cost(self, choice: dict[Axis, int]) -> int:
         """Of the nests that it bears on. Their other loops take the bits that would be left."""
         known, total = self.constraints, 0
-        for work in {id(work): work for axis in choice for work in self.work[axis]}.values():
+        for work in {work for axis in choice for work in self.work[axis]}:
             masks = [choice.get(a, self.masks.get(a)) for a in map(self.classes.of, work.counters)]
             free = self.threads.workers & ~sum(filter(None, masks))
             for at in reversed([at for at, mask in enumerate(masks) if mask is None]):

@@ -234,8 +234,8 @@ class _LoopSurvey:
             constraints.serial.add(counter)
         elif _accumulators(loop, self.uniformity):
             constraints.reduced.add(counter)
-            if simt.BATCH in root.annotations:
-                constraints.batched.add(counter)
+            if simt.ALONG_ROWS in root.annotations:
+                constraints.along_rows.add(counter)
 
     def _assigned_outer_variables(self, loop: tirx.For) -> Iterator[ir.Var]:
         """Those that every thread must compute in full, since there is no way to combine them."""

@@ -43,7 +43,9 @@ def _shared_loops(op: TileOp, context: Context, region: ThreadRegion) -> tirx.St
         return sequence([*reads, faster])
     loops = _loops(op, context, region.target, UB)
     if isinstance(op, Reduce) and op.kind not in INDEX_REDUCTIONS and is_parallel(loops):
-        loops = with_kind(loops, PARALLEL, {simt.BATCH: op.batch})
+        marks = {simt.BATCH: op.batch} if op.batch > 1 else {}
+        marks |= {simt.ALONG_ROWS: 1} if op.axis == len(op.src.region) - 1 else {}
+        loops = with_kind(loops, PARALLEL, marks)
     return sequence([*reads, loops])
 
 

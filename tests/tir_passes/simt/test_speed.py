@@ -24,6 +24,13 @@ def test_rows_take_threads_before_a_reduction_does(rows, cols, shuffles, waits):
     assert barriers(program, 1024) == waits
 
 
+def test_a_reduction_down_columns_gives_a_warp_neighbouring_ones():
+    x = small((600, 32))
+    program = Program("T.reduce_sum(x, y, dim=0)", {"x": x, "y": zeros(32)})
+    program.check(simt(128), [True], {"x": x, "y": x.sum(0)})
+    assert "UB accesses" not in causes(program, 128)  # arithmetic takes longer
+
+
 @pytest.mark.parametrize("loops", ["i, j", "j, i"])
 def test_a_transposition_avoids_the_worst_bank_conflicts(loops):
     x = small((64, 64))

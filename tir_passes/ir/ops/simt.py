@@ -33,6 +33,7 @@ BARRIER_IDS = 16
 OWN_TILE = "own_tile"  # on the loops of a tile operation that each thread does by itself
 PRIVATE = "private"  # on a variable that parallel loops write, and each thread has for itself
 BATCH = "batch"  # on the outer loop of a reduction: how many outputs share their barriers
+ALONG_ROWS = "along_rows"  # on the same loop, if the reduction is along the last axis
 # On a parallel loop: the bits of the thread's index that divide its iterations, as a mask. On a
 # fragment that stays in registers: such a mask for each axis.
 THREAD_BITS = "thread_bits"
