@@ -127,6 +127,10 @@ def select(condition: ScalarValue, if_true: Result, if_false: Result) -> Result:
     return if_true if condition else if_false
 
 
+def left_after(count: int, taken: int) -> int:
+    return max(count - taken, 0)
+
+
 def lift(function: Callable[..., Result], *operands: ScalarValue) -> Result | Symbolic:
     """Call a function of plain numbers on scalars that may be symbolic."""
     leader = None

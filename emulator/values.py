@@ -31,6 +31,8 @@ POISON = 0xFF  # NaN in every float type
 # The origins of a byte of comparison results whose low 7, 6, ... or 1 bits alone are defined.
 PARTLY_DEFINED = range(248, 255)
 UNSIGNED = {size: np.dtype(f"uint{8 * size}") for size in (1, 2, 4, 8)}
+_FEW_LANES = 1024
+_ONES = {size: UNSIGNED[size].type(int.from_bytes(b"\1" * size)) for size in (2, 4, 8)}
 
 
 @dataclass(eq=False, slots=True)
@@ -99,10 +101,8 @@ class Mask:
         lanes = data.shape[-1]
         if self.is_full(lanes):
             return RegTensor(data, taint)
-        bits = UNSIGNED[data.itemsize]
-        keep = other.view(bits)
-        chosen = keep ^ ((data.view(bits) ^ keep) * self.active(lanes).astype(bits))
-        return RegTensor(chosen.view(data.dtype), self.select_taint(lanes, taint, other_taint))
+        chosen = blend(self.active(lanes), data, other)
+        return RegTensor(chosen, self.select_taint(lanes, taint, other_taint))
 
     def select_taint(self, lanes: int, taint: Taint, other: Taint) -> Taint:
         """The taint of a choice. Where the mask is undefined, the result depends on both sides."""
@@ -133,11 +133,29 @@ class Placeholder:
         raise NotImplementedError
 
 
+def blend(condition: Array, chosen: Array, other: Array) -> Array:
+    """`np.where` for two sides of one type. On large arrays it is several times faster."""
+    if max(condition.size, chosen.size, other.size) <= _FEW_LANES:
+        return np.where(condition, chosen, other)
+    bits = UNSIGNED[chosen.itemsize]
+    keep = other.view(bits)
+    changes = (chosen.view(bits) ^ keep) * condition
+    changes ^= keep
+    return changes.view(chosen.dtype)
+
+
 def regroup(taint: Bytes, lanes: int) -> Bytes:
     """A taint over another number of equal parts."""
     have = taint.shape[-1]
+    # A few bytes are quicker to handle as one word, which `_ONES` makes from one of them.
+    if have < lanes and lanes // have in _ONES:
+        return np.multiply(taint, _ONES[lanes // have], order="C").view(np.uint8)
     if have < lanes:
         return np.repeat(taint, lanes // have, axis=-1)
+    if have // lanes in _ONES and have % lanes == 0 and taint.strides[-1] == 1:
+        words = taint.view(UNSIGNED[have // lanes])
+        if ((first := words.astype(np.uint8)) * _ONES[have // lanes] == words).all():
+            return first
     while taint.shape[-1] > lanes and (taint.shape[-1] // lanes) % 2 == 0:
         taint = np.maximum(taint[..., 0::2], taint[..., 1::2])
     if taint.shape[-1] > lanes:

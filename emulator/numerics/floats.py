@@ -13,6 +13,7 @@ import numpy as np
 from ascend_lang.emulator.values import UNSIGNED, Array
 from ascend_lang.hardware.dtypes import BF16, F16, F32, ElementType
 
+_SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 _SIGN = np.uint32(0x8000_0000)
 _BELOW_SINGLE = (1 << 29) - 1  # the bits of a float64 that a float32 lacks
 _FEW_LANES = 1024
@@ -40,7 +41,7 @@ def widen(lanes: Array, element: ElementType) -> Array:
     if not (element.is_float and element.is_narrow):
         return lanes
     if element is BF16:
-        return np.left_shift(lanes.view(np.uint16), 16, dtype=np.uint32).view(np.float32)
+        return lanes.view(BF16.numpy).astype(np.float32)
     return look_up(_widened(element), lanes)
 
 
@@ -178,7 +179,10 @@ def _with_zeros_signed(result: Array, of_signs: np.ufunc, a: Array, b: Array) ->
 
 def multiply_add_to_odd(a: Array, b: Array, c: Array) -> Array:
     """a * b + c of float32s, as a float64 that rounds to any narrower type as the true sum does."""
-    product = np.multiply(a, b, dtype=np.float64)
+    return _add_to_odd(np.multiply(a, b, dtype=np.float64), c)
+
+
+def _add_to_odd(product: Array, c: Array) -> Array:
     total = product + c
     addend = total - product
     error = (product - (total - addend)) + (c - addend)
@@ -189,22 +193,27 @@ def multiply_add_to_odd(a: Array, b: Array, c: Array) -> Array:
 
 
 def multiply_add(a: Array, b: Array, c: Array) -> Array:
-    """a * b + c of float32s, rounded once."""
-    if a.size <= _FEW_LANES:  # then numpy is quicker without mixed types
-        product, c = a.astype(np.float64) * b.astype(np.float64), c.astype(np.float64)
-    else:
-        product = np.multiply(a, b, dtype=np.float64)
-    total = product + c
+    """a * b + c of float32s, rounded once.
+
+    Going through float64 can only be wrong where that lands halfway between two float32s.
+    """
+    product = a.astype(_DOUBLE) * b.astype(_DOUBLE)
+    total = product + c.astype(_DOUBLE)
+    result = total.astype(_SINGLE, order="C")
+    if total.size <= _FEW_LANES and bytes(3) not in total.tobytes():  # a tie ends in 28 zeros
+        return result
     # A product that has only 24 bits makes it a sum of two float32s, which may be rounded twice.
-    bits = product.view(np.uint64)
+    bits = product.view(UNSIGNED[8])
     if not ((bits.size and bits.item(0) & _BELOW_SINGLE) or np.count_nonzero(bits & _BELOW_SINGLE)):
-        return total.astype(np.float32)
-    result = total.astype(np.float32, order="C")
-    # Going through float64 can only be wrong where that lands halfway between two float32s.
-    is_tie = total.view(np.uint64).astype(np.uint32) << 3 == _SIGN
-    is_tie |= (result.view(np.uint32) << 1) - np.uint32(1) < 1 << 24  # subnormals tie elsewhere
-    where = np.flatnonzero(is_tie)
-    if where.size:
-        a, b, c = np.broadcast_arrays(a, b, c)
-        result.ravel()[where] = multiply_add_to_odd(a.take(where), b.take(where), c.take(where))
+        return result
+    scratch = total.view(np.uint64).astype(np.uint32)
+    scratch <<= 3
+    is_tie = scratch == _SIGN
+    np.left_shift(result.view(np.uint32), 1, out=scratch)
+    scratch -= 1
+    if scratch.min() < 1 << 24:  # subnormals tie elsewhere
+        is_tie |= scratch < 1 << 24
+    if (where := np.flatnonzero(is_tie)).size:
+        operands = (np.broadcast_to(x, total.shape).flat[where] for x in (product, c))
+        result.ravel()[where] = _add_to_odd(*operands)
     return result

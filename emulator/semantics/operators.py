@@ -158,7 +158,8 @@ class Shift(IntegerOperation):
         self._symbol = symbol
         self._last_bit = result.bits - 1
         self._may_overflow = symbol == "<<" and result.kind == "int"
-        self.safe_operand, self.safe_result = (0, self._last_bit), (0, self.high)
+        self.safe_operand = 0, self._last_bit
+        self.safe_result = 0 if symbol == "<<" else self.low, self.high
 
     def _count(self, count: Any) -> Any:
         count = count & self._last_bit

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,13 +10,15 @@ from numpy.typing import ArrayLike
 from ascend_lang.emulator.execution.simt import lanes
 from ascend_lang.emulator.execution.simt.lanes import Lanes, Threads, Value, VariablePath
 from ascend_lang.emulator.execution.simt.races import AccessLog
-from ascend_lang.emulator.execution.simt.task import SimtTask
-from ascend_lang.emulator.execution.state import CoreState
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.ops.overloads import Instruction
 from ascend_lang.emulator.source import Location
 from ascend_lang.emulator.values import Array, Taint
 from ascend_lang.hardware.programming_model import WARP_THREADS
+
+if TYPE_CHECKING:  # loading a file imports this module for the threads' calls, but needs no core
+    from ascend_lang.emulator.execution.simt.task import SimtTask
+    from ascend_lang.emulator.execution.state import CoreState
 
 
 @dataclass(eq=False)
@@ -30,7 +32,7 @@ class Slot:
 
 class ThreadBlock:
     def __init__(
-        self, slots: list[Slot], shape: tuple[int, int, int], task: SimtTask, location: Location
+        self, slots: list[Slot], shape: tuple[int, int, int], task: "SimtTask", location: Location
     ) -> None:
         self.slots = slots
         self.task = task
@@ -168,7 +170,7 @@ class Cooperative(Instruction):
 
 
 def _builtins(
-    index: Array, shape: tuple[int, int, int], host: CoreState
+    index: Array, shape: tuple[int, int, int], host: "CoreState"
 ) -> dict[tuple[str, int], Lanes]:
     cores, row = np.array(host.blocks, np.uint32), index // shape[0]
     grid = host.device.grid or (host.device.blocks, 1, 1)

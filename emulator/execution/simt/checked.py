@@ -79,7 +79,9 @@ def in_range(
 
     def run(block: ThreadBlock) -> Lanes:
         operands = start(block), length(block), size(block)
-        _check(block, axes.leaves(*[operand.data for operand in operands]), operands, fault)
+        starts, lengths, sizes = (each.bounds or each.measure() for each in operands)
+        if starts[0] < 0 or starts[1] + lengths[1] > sizes[0]:
+            _check(block, axes.leaves(*[operand.data for operand in operands]), operands, fault)
         return operands[0]
 
     return run

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from ascend_lang.emulator.ir import ctype
 from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.scalars import UNSET
-from ascend_lang.emulator.values import POISON, Array, Taint, join, tidy
+from ascend_lang.emulator.values import POISON, Array, Taint, blend, join, tidy
 
 Threads: TypeAlias = NDArray[np.bool_]  # a set of threads: (threads,) or (cores, threads)
 
@@ -81,7 +81,8 @@ def choose(threads: Threads, chosen: Any, other: Any) -> Any:
         if chosen.taint is not None or other.taint is not None:
             sides = (np.uint8(0) if side.taint is None else side.taint for side in (chosen, other))
             taint = tidy(np.where(threads, *sides))
-        data = np.where(threads, chosen.data, other.data)
+        is_alike = chosen.data.dtype == other.data.dtype and threads.dtype == np.bool_
+        data = (blend if is_alike else np.where)(threads, chosen.data, other.data)
         return Lanes(data, taint, chosen.buffer or other.buffer)
     if type(chosen) is tuple:
         return tuple(choose(threads, a, b) for a, b in zip(chosen, other, strict=True))

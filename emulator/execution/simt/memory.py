@@ -179,7 +179,7 @@ class AddressedElements:
             return elements[:, self.contiguous].copy()
         if index.ndim == 2:
             return np.take_along_axis(elements, index, axis=1)
-        return elements[:, index.reshape(-1)]
+        return elements.take(index.reshape(-1), axis=1, mode="clip")
 
     def _to_ub(self, elements: Array, data: Any) -> None:
         index, active = self.index, self.block.active
@@ -192,7 +192,11 @@ class AddressedElements:
             threads = self.block.index if active is None else np.flatnonzero(active)
             shared = data.shape[-1:] != (self.block.threads,)
             targets = index[threads] if index.ndim else np.full(len(threads), index)
-            elements[:, targets] = data if shared else data[..., threads]
+            if len(elements) > 1:  # many cores fill a run faster than they scatter
+                order = targets.argsort()
+                if len(order) and (np.diff(run := targets[order]) == 1).all():
+                    threads, targets = threads[order], slice(run[0], run[-1] + 1)
+            elements[:, targets] = data if shared else data.take(threads, axis=-1, mode="clip")
 
     def _of_active(self, *arrays: Array) -> list[Array]:
         spread, active = self.block.spread, self.block.active

@@ -15,17 +15,19 @@ each written byte turns out to belong to one thread. Only otherwise are clocks w
 
 import itertools
 from collections.abc import Iterator
-from typing import NamedTuple, TypeGuard
+from typing import TYPE_CHECKING, NamedTuple, TypeGuard
 
 import numpy as np
 
 from ascend_lang.emulator.execution.simt.events import AccessKind, Event, Fence, ThreadAccess, stack
 from ascend_lang.emulator.execution.simt.lanes import Threads, among, bits_of
-from ascend_lang.emulator.execution.simt.task import SimtTask
 from ascend_lang.emulator.faults import Fault, cite
 from ascend_lang.emulator.machine import Buffer
 from ascend_lang.emulator.values import Array
 from ascend_lang.hardware.programming_model import WARP_THREADS
+
+if TYPE_CHECKING:
+    from ascend_lang.emulator.execution.simt.task import SimtTask
 
 # The clock that atomic and volatile writes have left at each allocation and address.
 Published = dict[tuple[object, int], Array]
@@ -44,7 +46,7 @@ class UnitAccesses(NamedTuple):
 
 
 class AccessLog:
-    def __init__(self, threads: int, task: SimtTask) -> None:
+    def __init__(self, threads: int, task: "SimtTask") -> None:
         self.threads = threads
         self.task = task
         self.events: list[Event] = []
@@ -86,6 +88,8 @@ class AccessLog:
 
     def _check_memory(self, accesses: dict[int, ThreadAccess]) -> None:
         if all(access.kind is not AccessKind.PLAIN for access in accesses.values()):
+            return
+        if _are_in_step(list(accesses.values())):
             return
         unit_bytes = min(access.size for access in accesses.values())
         touches, rows = self._touches(accesses, unit_bytes)
@@ -144,6 +148,18 @@ def _synchronises(event: Event) -> TypeGuard[ThreadAccess]:
 
 def _overlap(a: Buffer, b: Buffer) -> bool:
     return a.allocation is b.allocation and a.start < b.end and b.start < a.end
+
+
+def _are_in_step(accesses: list[ThreadAccess]) -> bool:
+    """A quick proof for the usual case, where thread t has element t of some separate runs."""
+    size, shape = accesses[0].size, accesses[0].addresses.shape
+    if any(each.size != size or each.addresses.shape != shape for each in accesses):
+        return False
+    addresses = np.array([each.addresses for each in accesses])
+    if (np.diff(addresses) != size).any():
+        return False
+    gaps = np.diff(np.sort(addresses[..., 0], axis=0), axis=0)
+    return bool(((gaps == 0) | (gaps >= size * shape[-1])).all())
 
 
 def _contested(keys: Array, threads: Array, writes: Array) -> Array | None:

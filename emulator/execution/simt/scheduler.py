@@ -168,7 +168,7 @@ class WarpScheduler:
                 return number, None if count == threads.size else threads
         return None
 
-    def _take_turns(self, allowed: Threads | None, random: np.random.Generator) -> Threads | None:
+    def _take_turns(self, allowed: Threads | None, random: "np.random.Generator") -> Threads | None:
         if not self.ready:
             return allowed
         runnable = among(_union(*self.ready.values()), allowed)

@@ -248,8 +248,13 @@ def _region(
         active = np.broadcast_to(active, shape)
         addresses, owners = addresses[active], owners[active]
     addresses, owners = addresses.ravel(), owners.ravel()
+    steps, has_new_owner = np.diff(addresses), np.diff(owners) != 0
+    if not (is_new := (steps != 0) | has_new_owner).all():  # all threads may read one element
+        kept = np.flatnonzero(np.r_[True, is_new])
+        addresses, owners = addresses[kept], owners[kept]
+        steps, has_new_owner = steps[is_new], has_new_owner[is_new]
     # Neighbouring threads mostly touch runs of equal length, which take few granules.
-    ends = np.flatnonzero((np.diff(addresses) != size) | (np.diff(owners) != 0)) + 1
+    ends = np.flatnonzero((steps != size) | has_new_owner) + 1
     is_scattered = len(ends) > len(addresses) // 4
     run = 1 if is_scattered else max(1, math.gcd(len(addresses), int(np.gcd.reduce(ends))))
     return Region(addresses[::run].copy(), 1, size * run, 0), owners[::run]

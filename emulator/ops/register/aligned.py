@@ -40,7 +40,7 @@ def _repeat_block(raw: RegTensor, width: int) -> RegTensor:
 
 
 def _alternate(raw: RegTensor, width: int, first: int) -> RegTensor:
-    picked = rearranged(raw, UNSIGNED[width], lambda x: np.ascontiguousarray(x[..., first::2]))
+    picked = rearranged(raw, UNSIGNED[width], lambda x: datapath.every_nth(x, 2, first))
     return RegTensor(picked.data, tidy(picked.taint))
 
 

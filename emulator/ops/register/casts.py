@@ -75,7 +75,13 @@ def _widen(
     conversion: Conversion, ratio: int, offset: int, mask: Mask, src: RegTensor
 ) -> RegTensor:
     """`mask` is already over the results' lanes, or for 4-bit sources over pairs of them."""
-    picked = datapath.rearranged(src, conversion.source.numpy, lambda x: x[..., offset::ratio])
+    if conversion[:2] == (BF16, F32):  # each result is its lane's bits, in the top of its word
+        pairs, taint = src.lanes(U32.numpy), src.taint_of(src.size // 2)
+        widened = (pairs & 0xFFFF_0000 if offset else pairs << 16).view(np.float32)
+        return mask.zeroing(widened, None if taint is None else taint[..., offset::2])
+    picked = datapath.rearranged(
+        src, conversion.source.numpy, lambda x: datapath.every_nth(x, ratio, offset)
+    )
     if conversion.source not in PAIRS:
         return mask.zeroing(convert(conversion, picked.data), picked.taint)
     results = convert(conversion, datapath.interleaved(picked.data & 15, picked.data >> 4))

@@ -62,6 +62,16 @@ def spread(lanes: Array, ratio: int, offset: int = 0) -> Array:
     return result
 
 
+def every_nth(lanes: Array, ratio: int, offset: int) -> Array:
+    """The inverse of `spread`. Cutting down wider words is quicker than a strided copy."""
+    size = lanes.itemsize
+    if size * ratio not in UNSIGNED or lanes.strides[-1] != size or lanes.shape[-1] % ratio:
+        return lanes[..., offset::ratio].copy()
+    words = lanes.view(UNSIGNED[size * ratio])
+    words = words >> 8 * size * offset if offset else words
+    return words.astype(UNSIGNED[size]).view(lanes.dtype)
+
+
 def padded(lanes: Array, count: int) -> Array:
     """The lanes, then zeros up to `count`."""
     result = np.zeros((*lanes.shape[:-1], count), lanes.dtype)
@@ -70,8 +80,18 @@ def padded(lanes: Array, count: int) -> Array:
 
 
 def interleaved(a: Array, b: Array) -> Array:
-    both = np.stack(np.broadcast_arrays(a, b), axis=-1)
+    both = np.empty((*np.broadcast(a, b).shape, 2), np.result_type(a, b))
+    both[..., 0], both[..., 1] = a, b
     return both.reshape(*both.shape[:-2], -1)
+
+
+def shuffled(interleave: bool, a: Array, b: Array) -> list[Array]:
+    """Two registers' lanes, merged alternately into two, or else split into evens and odds."""
+    if interleave:
+        half = a.shape[-1] // 2
+        return [interleaved(a[..., n : n + half], b[..., n : n + half]) for n in (0, half)]
+    both = np.concatenate(np.broadcast_arrays(a, b), axis=-1)
+    return [every_nth(both, 2, offset) for offset in (0, 1)]
 
 
 def both_taints(a: RegTensor | Mask, b: RegTensor | Mask, lanes: int) -> tuple[Array, Array] | None:

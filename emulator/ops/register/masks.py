@@ -15,8 +15,9 @@ from ascend_lang.emulator.ops.register import datapath, entries
 from ascend_lang.emulator.ops.register.datapath import Formula
 from ascend_lang.emulator.ops.register.entries import RegisterCall, calling, under_mask
 from ascend_lang.emulator.ops.register.logic import BITWISE
-from ascend_lang.emulator.scalars import Symbolic, lift
+from ascend_lang.emulator.scalars import Symbolic, left_after, lift
 from ascend_lang.emulator.values import (
+    UNSIGNED,
     Array,
     Mask,
     Placeholder,
@@ -81,7 +82,7 @@ def _update(call: RegisterCall) -> Instruction:
     def run(unit: VectorUnit, count: Any) -> tuple[Any, Mask]:
         if isinstance(count, Symbolic) and isinstance(count, Placeholder):  # a trace for all counts
             some = lift(min, count, lanes)
-            return count - some, _below(lanes, splat(some, U32, 1))
+            return lift(left_after, count, lanes), _below(lanes, splat(some, U32, 1))
         remaining = int(count)
         enabled = min(remaining, lanes)
         return remaining - enabled, first_lanes(enabled, lanes)
@@ -163,10 +164,8 @@ def _repack(call: RegisterCall) -> Instruction:
 @pure(results=2)
 def _shuffle(interleave: bool, group: int, a: Mask, b: Mask) -> tuple[Mask, Mask]:
     def shuffled(first: Array, second: Array) -> list[Array]:
-        both = np.concatenate(np.broadcast_arrays(first, second), axis=-1)
-        shape = (2, -1, group) if interleave else (-1, 2, group)
-        swapped = both.reshape(*both.shape[:-1], *shape).swapaxes(-2, -3)
-        return np.split(swapped.reshape(both.shape), 2, axis=-1)
+        groups = (np.ascontiguousarray(x).view(UNSIGNED[group]) for x in (first, second))
+        return [x.view(first.dtype) for x in datapath.shuffled(interleave, *groups)]
 
     low, high = shuffled(a.active(BITS), b.active(BITS))
     taints = datapath.both_taints(a, b, BITS)

@@ -1,5 +1,6 @@
 """Filling registers, and moving lanes within and between them."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -103,12 +104,7 @@ def _arange(call: RegisterCall) -> Instruction:
 def _shuffle(
     interleave: bool, width: int, a: RegTensor, b: RegTensor
 ) -> tuple[RegTensor, RegTensor]:
-    def shuffled(first: Array, second: Array) -> list[Array]:
-        if interleave:
-            return np.split(datapath.interleaved(first, second), 2, axis=-1)
-        first, second = np.broadcast_arrays(first, second)
-        return [np.concatenate((first[..., i::2], second[..., i::2]), axis=-1) for i in (0, 1)]
-
+    shuffled = functools.partial(datapath.shuffled, interleave)
     low, high = shuffled(a.lanes(UNSIGNED[width]), b.lanes(UNSIGNED[width]))
     if datapath.is_partly_defined(a, width) or datapath.is_partly_defined(b, width):
         packed = shuffled(datapath.byte_taints(a, width), datapath.byte_taints(b, width))
@@ -172,7 +168,7 @@ def _unpack_register(call: RegisterCall) -> Instruction:
 
 def _take(lanes: Array, index: Array) -> Array:
     if index.size == index.shape[-1]:
-        return lanes.take(index.ravel(), axis=-1)
+        return lanes.take(index.ravel(), axis=-1, mode="clip")
     registers = np.arange(0, lanes.size, lanes.shape[-1]).reshape(*lanes.shape[:-1], 1)
     return lanes.take(registers + index.astype(np.intp))
 

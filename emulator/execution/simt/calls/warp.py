@@ -1,5 +1,6 @@
 """Calls that involve other threads: shuffles, votes, warp reductions, barriers and fences."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -42,15 +43,11 @@ _OF_LANE: dict[str, Callable[[Any], Any]] = {
 @table.define("asc_shfl_up asc_shfl_down", "(T value, uint32_t delta, int32_t width = 32) -> T")
 def _shuffle(call: VendorCall) -> Instruction:
     call.element(_SHUFFLED)
-    source_of = _SOURCES[call.name]
 
     def run(block: ThreadBlock, value: Lanes, operand: Lanes, group: Lanes | int) -> Lanes:
-        width, lane = as_lanes(group).data, block.index % WARP_THREADS
-        source = source_of(lane, operand.data.astype(np.int64), lane - lane % width, width)
-        thread = block.index - lane + source
-        invalid = (source < 0) | (source >= WARP_THREADS) | (thread >= block.threads)
-        invalid = invalid | (width < 1) | (width > WARP_THREADS) | (width & (width - 1) != 0)
-        thread = np.where(invalid, block.index, thread)
+        n, width = operand.data, as_lanes(group).data
+        find = _partners if n.ndim or width.ndim else _kept_partners
+        thread, invalid = find(call.name, block.threads, n.astype(np.int64)[()], width[()])
         if block.active is not None:
             invalid = invalid | ~_from(block.active, thread)
         taint = join(value.taint, block.control_taint)
@@ -129,12 +126,26 @@ table.add("clock", "() -> uint64_t", Instruction(lambda block: Lanes(np.uint64(b
 table.add("asc_nop", "()", NO_EFFECT)
 
 
+def _partners(name: str, threads: int, operand: Any, width: Any) -> tuple[Any, Any]:
+    """The thread that each one reads in a shuffle, and whether there is no such thread."""
+    index = np.arange(threads)
+    lane = index % WARP_THREADS
+    source = _SOURCES[name](lane, operand, lane - lane % width, width)
+    thread = index - lane + source
+    invalid = (source < 0) | (source >= WARP_THREADS) | (thread >= threads)
+    invalid = invalid | (width < 1) | (width > WARP_THREADS) | (width & (width - 1) != 0)
+    return np.where(invalid, index, thread), invalid
+
+
+_kept_partners = functools.lru_cache(maxsize=256)(_partners)  # for operands that all threads share
+
+
 def _from(data: Any, threads: Any) -> Any:
     """Each thread's view of another thread's data."""
     if data.ndim == 0 or data.shape[-1] == 1:
         return data
     if threads.ndim == 1:
-        return data[..., threads]
+        return data.take(threads, axis=-1, mode="clip")
     return np.take_along_axis(np.atleast_2d(data), threads, axis=-1)
 
 
