@@ -27,6 +27,7 @@ class Node:
     """An expression or a statement. Each subclass is a dataclass that compares by identity."""
 
     def __init_subclass__(cls) -> None:
+        cls.__doc__ = cls.__doc__ or cls.__name__  # or else `dataclass` takes long to write one
         dataclass(eq=False)(cls)
 
 

@@ -1,5 +1,6 @@
 """The vendor's enums, parameter structs and constants, by their full names."""
 
+import functools
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -270,6 +271,7 @@ STRUCTS = {struct.name: struct for struct in _STRUCTS.values()}
 FIELD_ALIASES = {("DataCopyParams", f"{side}Gap"): f"{side}Stride" for side in ("src", "dst")}
 
 
+@functools.cache
 def cast_trait(layout: str, saturation: str, rounding: str) -> calls.ConstantStruct:
     """A zeroing `CastTrait`, from the names of its enumerators."""
     members = zip(_TRAIT_FIELDS.items(), (layout, saturation, "ZEROING", rounding), strict=True)

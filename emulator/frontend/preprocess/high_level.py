@@ -6,7 +6,6 @@ All of it would take many seconds to read, so each header is read when one of it
 import re
 from collections.abc import Mapping
 from functools import cache
-from importlib import resources
 from pathlib import Path
 
 from ascend_lang.emulator.frontend.preprocess.cursor import Stream
@@ -127,7 +126,7 @@ class HighLevelSource:
 @cache
 def _index(toolkit: Path | None) -> tuple[Mapping[str, str], Mapping[str, str]]:
     if toolkit is None:
-        own = (resources.files(__package__) / "include/high_level.h").read_text(encoding="utf-8")
+        own = (Path(__file__).parent / "include/high_level.h").read_text(encoding="utf-8")
         return dict.fromkeys(_names_in(own), own), {}
     api: dict[str, str] = {}
     structs: dict[str, str] = {}

@@ -44,7 +44,8 @@ _FALSE_CONTINUATION = re.compile(r"^(?=.*\ufffd)(.*[^\x00-\x7f])\\(?=[ \t]*$)", 
 def lines_of(text: str, file: str) -> Iterator[list[Token]]:
     """The tokens of each logical line that has any."""
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n") + "\n"
-    text = _FALSE_CONTINUATION.sub(r"\1", text)
+    if "\ufffd" in text:
+        text = _FALSE_CONTINUATION.sub(r"\1", text)
     physical = text.split("\n")
     tokens: list[Token] = []
     origin = None

@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
-from importlib import resources
 from pathlib import Path
 
 from ascend_lang.emulator.frontend import limits
@@ -111,7 +110,7 @@ def _header_lines(text: str, file: str) -> list[list[Token]]:
 
 @cache
 def _built_in_text(name: str) -> str:
-    return (resources.files(__package__) / "include" / name).read_text(encoding="utf-8")
+    return (Path(__file__).parent / "include" / name).read_text(encoding="utf-8")
 
 
 @cache
