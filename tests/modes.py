@@ -13,7 +13,7 @@ OPTIONS = "mode", "ignore", "stop_at", "step_limit"
 MOST_BYTES = 1 << 20  # reference mode takes seconds for each MiB
 
 
-def outcome(kernel, args, named, mode, ignore):
+def outcome(kernel, args, named, mode, ignore, profiles=True):
     """The instruction counts and every array's bits, or the fault. `args` stay as they are."""
     signature, program = internals(kernel)
     launch = signature.bind(args, named)
@@ -23,10 +23,13 @@ def outcome(kernel, args, named, mode, ignore):
     try:
         with contextlib.redirect_stdout(io.StringIO()) as printed, warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            profile = program.profile(
-                kernel.name, *launch.args, mode=mode, ignore=ignore, **options
-            )
-        return profile.instructions, printed.getvalue(), [array.tobytes() for array in arrays]
+            run = program.profile if profiles else program.launch
+            profile = run(kernel.name, *launch.args, mode=mode, ignore=ignore, **options)
+        return (
+            profile and profile.instructions,
+            printed.getvalue(),
+            [array.tobytes() for array in arrays],
+        )
     except emulator.Fault as fault:
         tiles = {name: str(tile.tolist()) for name, tile in fault.tiles.items()}
         return fault.code if fault.code == "step-limit" else (str(fault), tiles)
@@ -43,6 +46,9 @@ def comparing(call):
         if sum(getattr(arg, "nbytes", 0) for arg in (*args, *named.values())) <= MOST_BYTES:
             fast, reference = (outcome(kernel, args, named, way, ignore) for way in MODES)
             assert fast == reference, kernel.source
+            # Ragged copies and loops run in another way when nothing is counted.
+            uncounted = outcome(kernel, args, named, "fast", ignore, profiles=False)
+            assert uncounted in (reference, (None, *reference[1:])), kernel.source
         return call(kernel, *args, **keywords)
 
     return both_ways

@@ -160,6 +160,9 @@ class AccessOrder:
         self._issued = dict.fromkeys(_KINDS, 0)
         self._fenced = dict.fromkeys(_KINDS, 0)
         self._loads, self._stores = _Log(), _Log()
+        # For fast mode: the accesses from this number on are made together, or else not at all.
+        # Such an access does not stand for earlier ones, or pass on its order behind them.
+        self.optional_from: int | None = None
 
     def barrier(self, earlier: Accesses, later: Accesses) -> None:
         complete = 0
@@ -184,10 +187,10 @@ class AccessOrder:
         elif access.write and access.call is None and not access.indexed:
             # A tensor-level call may write over what it has already read or written.
             before |= self._issued[Accesses.VEC_LOAD] | self._issued[Accesses.VEC_STORE]
-        last_step = -1
-        conflicts = self._stores.meeting(pieces, supersede=access.write)
+        last_step, is_sure, first = -1, self.optional_from is None, self.optional_from or 0
+        conflicts = self._stores.meeting(pieces, supersede=access.write and is_sure)
         if access.write:
-            conflicts += self._loads.meeting(pieces, supersede=True)
+            conflicts += self._loads.meeting(pieces, supersede=is_sure)
         conflicts = list(dict.fromkeys(conflicts))
         for earlier in conflicts:
             ordered = before >> earlier.serial & 1 or not earlier.in_buffer.meets(access.in_buffer)
@@ -203,9 +206,11 @@ class AccessOrder:
             else:
                 self.hazards.append(Hazard(earlier, access))
         log = self._stores if access.write else self._loads
-        log.add(pieces, access, 0 if access.write else self._fenced[Accesses.VEC_STORE])
+        log.add(
+            pieces, access, self._fenced[Accesses.VEC_STORE] if is_sure and not access.write else 0
+        )
         before |= 1 << access.serial
-        self._issued[kind] |= before
+        self._issued[kind] |= before >> first << first if first else before
         return before, last_step, conflicts
 
     def _count(self, access: VectorAccess) -> None:

@@ -93,6 +93,7 @@ class Attempt:
         self.suspects: Sequence[int] = ()
         self.cuts: set[int] = set()
         self.culprits: Sequence[int] = ()  # those of the suspects that may have met a fault
+        self.has_sure_culprits = False  # they all have
 
     def note(self, reason: BailOut, outcome: str, location: Location) -> None:
         self.fallbacks[reason.as_fallback(outcome, location)] = None

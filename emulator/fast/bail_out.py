@@ -24,6 +24,10 @@ class BailOut(Exception):
         return f"{where}: {outcome}, as {self.reason}{remedy}"
 
 
+class Untraceable(BailOut):
+    """What a SIMD function does next depends on its data, or cannot be put in a plan."""
+
+
 class PlanFault(Fault):
     """A fault that a plan has met. The interpreter finds which instruction meets it first."""
 

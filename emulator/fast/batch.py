@@ -5,9 +5,8 @@ from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 
-from ascend_lang.emulator.checks.gm_races import GmRaces, Kind, Region
-from ascend_lang.emulator.checks.pipes import Clock, PipeTask
-from ascend_lang.emulator.checks.stamps import stamps_of
+from ascend_lang.emulator.checks.gm_races import Kind, Region
+from ascend_lang.emulator.checks.pipes import PipeTask
 from ascend_lang.emulator.checks.undefined import MARKER, STALE
 from ascend_lang.emulator.execution import copies
 from ascend_lang.emulator.execution.copies import LocalRows
@@ -24,7 +23,6 @@ from ascend_lang.emulator.scalars import IntegerValue, ScalarValue, UndefinedSca
 from ascend_lang.emulator.values import Bytes, Integers
 from ascend_lang.hardware.target import Memory
 
-_LATEST = 1 << 62  # a tick that is later than any task's
 _UNPREDICTABLE = "a trip needs a variable from the one before it"
 CARRIED = "a trip uses what the one before it left in the UB"
 
@@ -55,7 +53,7 @@ class Batch(RowCore):
         # What it does to GM is held back until the chunks prove independent.
         self._accesses: list[tuple[PipeTask, Buffer, Kind, Region, Integers]] = []
         self._stores: list[tuple[GlobalMemory, Region, Bytes]] = []
-        self._gm_logs: dict[GlobalMemory, GmRaces] = {}
+        self._rows_of: list[Integers] = []  # for each start of each of the accesses
 
     def run_chunks(self, trips: Trips) -> list[Any]:
         """Returns what the last chunk leaves in the carried variables."""
@@ -67,6 +65,7 @@ class Batch(RowCore):
         ):
             raise BailOut(_UNPREDICTABLE, "compute it from the loop's counter, or only add to it")
         self.check_accesses()
+        self._require_apart_in_gm()
         if self.settings != core.settings:
             raise BailOut("a trip changes a special register", "set it before the loop")
         if any(memory.shadow.max(initial=0) == MARKER for memory in self.memories.values()):
@@ -149,24 +148,28 @@ class Batch(RowCore):
     def _record_gm(
         self, task: PipeTask, buffer: Buffer, kind: Kind, region: Region, core_ids: Integers
     ) -> None:
-        """Keep an access for later, or bail out if it depends on another that is held.
-
-        A private race log decides that, with each row of the batch as a core of its own. Within a
-        row, a store may follow anything. A load may not follow a store, which has not yet landed.
-        """
+        """Keep an access for later."""
         if kind is Kind.ATOMIC:
             raise BailOut("the order of atomic updates matters", "add up the trips in the UB")
-        allocation, pipes = buffer.allocation, task.after.pipes
-        if allocation not in self._gm_logs:
-            self._gm_logs[allocation] = GmRaces(allocation.size, every_core=False)
-        after = Clock.uniform(pipes, _LATEST if kind is Kind.WRITE else 0)
-        stamps = stamps_of(self.active.index.repeat(len(core_ids) // self.active.count), task, 0)
-        tracks = self._gm_logs[allocation].tracks
-        if self._gm_logs[allocation].record(kind, region, stamps, task._replace(after=after)) or (
-            any(each.is_cached for each in tracks) and any(each.kind.writes for each in tracks)
-        ):
-            raise BailOut(f"trips depend on each other through `{buffer.name}`")
         self._accesses.append((task, buffer, kind, region, core_ids))
+        self._rows_of.append(self.active.index.repeat(len(core_ids) // self.active.count))
+
+    def _require_apart_in_gm(self) -> None:
+        """Only a row's own stores may follow its accesses to some bytes, since none has landed."""
+        written = {x.allocation: x for _, x, kind, _, _ in self._accesses if kind.writes}
+        for allocation, buffer in written.items():
+            own = [n for n, each in enumerate(self._accesses) if each[1].allocation is allocation]
+            spans = np.concatenate([self._spans(number) for number in own], axis=1)
+            if any(self._accesses[number][0].is_cached for number in own) or _conflict(spans):
+                raise BailOut(f"trips depend on each other through `{buffer.name}`")
+
+    def _spans(self, number: int) -> Integers:
+        """The runs of bytes of an access, as the columns that `_conflict` takes."""
+        _, _, kind, (starts, rows, row_bytes, pitch), _ = self._accesses[number]
+        firsts = starts[:, None] + np.arange(rows) * pitch
+        when = (number, -1) if kind.writes else (len(self._accesses), number)
+        fields = firsts, firsts + row_bytes, self._rows_of[number][:, None], *when, kind.writes
+        return np.stack(np.broadcast_arrays(*fields)).reshape(len(fields), -1)
 
     def store_gm(self, buffer: Buffer, region: Region, data: Bytes) -> None:
         self._stores.append((buffer.allocation, region, data.copy()))
@@ -209,6 +212,21 @@ class _Rehearsal(Batch):
         pass
 
     copy = run_vector = synchronise = mark_undefined = log_gm = warn = _skip
+
+
+def _conflict(spans: Integers) -> bool:
+    """Whether some overlapping spans, one of them a store, are of two rows or end with a load.
+
+    A span is a start, an end, a row, when it is stored, when it is loaded, and 1 for a store.
+    """
+    starts, ends, rows, stored, loaded, writes = spans.take(spans[0].argsort(kind="stable"), axis=1)
+    is_apart = starts[1:] >= np.maximum.accumulate(ends)[:-1]
+    if is_apart.all():
+        return False
+    groups = np.flatnonzero(np.r_[True, is_apart])
+    least, most = np.minimum.reduceat, np.maximum.reduceat
+    is_shared = (least(rows, groups) != most(rows, groups)) & (most(writes, groups) > 0)
+    return bool((is_shared | (least(stored, groups) < most(loaded, groups))).any())
 
 
 def shared(shadow: Bytes) -> Bytes:

@@ -14,6 +14,7 @@ from ascend_lang.emulator.checks.coherence import GmAccess
 from ascend_lang.emulator.checks.gm_races import Conflict, Kind, Region
 from ascend_lang.emulator.checks.local_races import Footprint
 from ascend_lang.emulator.checks.pipes import PipeTask
+from ascend_lang.emulator.checks.undefined import STALE
 from ascend_lang.emulator.execution import copies
 from ascend_lang.emulator.execution.copies import FAR_ADDRESS, LocalRows
 from ascend_lang.emulator.execution.core import PlainCore
@@ -26,9 +27,8 @@ from ascend_lang.emulator.execution.translate import places
 from ascend_lang.emulator.fast.attempt import Attempt
 from ascend_lang.emulator.fast.bail_out import BailOut, Split
 from ascend_lang.emulator.fast.event_logs import RowLogs
-from ascend_lang.emulator.fast.local_scalars import LocalScalars
 from ascend_lang.emulator.fast.masks import MaskedGroup, Parked
-from ascend_lang.emulator.fast.narrowing import EVERYTHING, Spans, narrowed, span_of
+from ascend_lang.emulator.fast.narrowing import EVERYTHING, GroupMemory, Spans, narrowed, span_of
 from ascend_lang.emulator.fast.order import RowOrder
 from ascend_lang.emulator.fast.plans.cache import agreed_argument
 from ascend_lang.emulator.fast.plans.formulas import Evaluation
@@ -47,6 +47,7 @@ from ascend_lang.emulator.fast.rows import (
     per_row,
     spread,
 )
+from ascend_lang.emulator.fast.scalar_runs import ScalarRuns
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.ir import tree
 from ascend_lang.emulator.machine import (
@@ -95,11 +96,12 @@ class RowCore(PlainCore, MaskedGroup):
         PlainCore.__init__(self, attempt.launch, interpret, device, blocks)
         MaskedGroup.__init__(self, len(blocks))
         self.attempt = attempt
+        self.memories = {name: GroupMemory.empty(len(blocks)) for name in self.memories}
         self.order = RowOrder(
             self.target.pipes, self.everyone, self.rules.ignore, attempt.precision
         )
         self.pipes = self.order  # type: ignore[assignment]
-        self.scalars = LocalScalars(self)
+        self.scalars = ScalarRuns(self)
         self.logs = RowLogs(len(blocks))
         self.written = dict.fromkeys(self.memories, 0)  # bytes, as bits; see tile_loops.py
         self.all_ids = self.core_ids
@@ -118,13 +120,25 @@ class RowCore(PlainCore, MaskedGroup):
         except BailOut as bail_out:
             raise self._located(bail_out) from None
         except Fault as fault:
-            self.check_accesses()  # an earlier race comes first
-            if fault.code != "race":  # which may be found after other rows have become active
-                self.blame_active_rows()
+            self._blame(fault)
             raise
+
+    def _blame(self, fault: Fault) -> None:
+        try:
+            self.check_accesses()  # an earlier race comes first
+        finally:
+            if self.order.racing is not None:
+                self._blame_rows(self.all_ids[self.order.racing])
+        if fault.code != "race":  # which may be found after other rows have become active
+            self.blame_active_rows()
 
     def blame_active_rows(self) -> None:
         self.attempt.culprits = self.attempt.culprits or np.unique(self.core_ids).tolist()
+
+    def _blame_rows(self, core_ids: Integers) -> None:
+        if len(core_ids):
+            self.attempt.culprits = np.unique(core_ids).tolist()
+            self.attempt.has_sure_culprits = True
 
     def _located(self, bail_out: BailOut) -> BailOut:
         bail_out.location = bail_out.location or self.at
@@ -248,7 +262,7 @@ class RowCore(PlainCore, MaskedGroup):
     run_threads = _by_class(PlainCore.run_threads)
     vector_results = _by_class(PlainCore.vector_results)
 
-    # Scalar loads and stores. Most of those in the core's own memories go to `scalars` instead.
+    # Scalar loads and stores. Most of them go to `scalars` instead.
 
     def holds(self, buffer: Buffer) -> bool:
         """Whether all of a buffer lies inside its memory."""
@@ -260,6 +274,8 @@ class RowCore(PlainCore, MaskedGroup):
         if is_on_tensors and self.launch.entry.auto_syncs:
             return self._auto_synced(task, buffer, write)
         return task
+
+    log_load = PlainCore._log_load
 
     def _read(self, access: ScalarAccess) -> ScalarValue:
         if self.is_local(access.buffer):
@@ -276,6 +292,14 @@ class RowCore(PlainCore, MaskedGroup):
         with self._around(access):
             return super()._write(access, value)
 
+    def _flush(self, buffer: Buffer | None, addresses: Integers | None) -> None:
+        self.scalars.close()
+        super()._flush(buffer, addresses)
+
+    def discard_cache(self) -> None:
+        self.scalars.close()
+        super().discard_cache()
+
     def _around(self, access: ScalarAccess) -> AbstractContextManager[None]:
         self.scalars.close()
         start = int(access.addresses[0])
@@ -285,21 +309,25 @@ class RowCore(PlainCore, MaskedGroup):
 
     # Copies and vector functions
 
+    @property
+    def _may_overstate(self) -> bool:
+        """Whether all rows may be taken to do as much as the one that does the most."""
+        return self.events is None and self.attempt.precision.may_overstate
+
     def _mark_undefined(self, buffer: Buffer, start: int, end: int) -> None:
         self.scalars.close()
         memory, origin = self.memories[buffer.memory], self.origins.leftover(buffer.name, self.at)
         memory.reserve(end)
-        if self.is_masked:
-            memory.unshare_shadow()
-        memory.shadow[self.active.index if self.is_masked else slice(None), start:end] = origin
+        if isinstance(memory, GroupMemory) and self.is_masked:
+            memory.mark_undefined(self.active.index, slice(start, end), origin)
+        else:
+            memory.shadow[:, start:end] = origin
         self.written[buffer.memory] |= (1 << end) - (1 << start)
 
     def copy(self, target: BufferPointer, source: BufferPointer, shape: CopyShape) -> None:
         if any(isinstance(field, Symbolic) for field in shape):
-            precision = self.attempt.precision
-            may_be_ragged = self.events is None and not precision.is_needed
-            if may_be_ragged and (ragged := RaggedCopy.of(self, target, source, shape)):
-                precision.is_lacking, self.arrays_made = True, 0
+            if self._may_overstate and (ragged := RaggedCopy.of(self, target, source, shape)):
+                self.arrays_made = 0
                 return ragged.run()
             rows, row_bytes, target_pitch, source_pitch = map(int, shape[:4])
             shape = CopyShape(rows, row_bytes, target_pitch, source_pitch, *shape[4:])
@@ -311,7 +339,7 @@ class RowCore(PlainCore, MaskedGroup):
         self.scalars.close()
         self.arrays_made = 0
         if not self.is_masked:
-            return super()._copy(target, source, padding)
+            return self._blamed_copy(target, source, padding)
         touched: dict[Memory, list[tuple[int, int]]] = {}
         for side in (source, target):
             if isinstance(side, LocalRows):
@@ -327,7 +355,25 @@ class RowCore(PlainCore, MaskedGroup):
                 stack.enter_context(
                     self._narrowed(name, spans[:-1] if is_dense else spans, written)
                 )
-            return super()._copy(target, source, padding)
+            return self._blamed_copy(target, source, padding)
+
+    def _blamed_copy(
+        self, target: copies.Rows, source: copies.Rows, padding: Padding | Border | None
+    ) -> None:
+        """Knowing which rows meet a copy's fault spares the search for them."""
+        try:
+            super()._copy(target, source, padding)
+        except Fault as fault:
+            local, other = (target, source) if isinstance(target, LocalRows) else (source, target)
+            if isinstance(local, LocalRows) and isinstance(other, copies.GmRows):
+                ends = other.starts + other.nest_like(local).extent
+                is_bad = (other.starts < other.buffer.start) | (ends > other.buffer.end)
+                if fault.code == "uninitialized" and local is source:
+                    shadow = local.view(self.memories[local.buffer.memory].shadow)
+                    origins = shadow.reshape(len(shadow), -1).max(axis=1)
+                    is_bad |= (origins > 0) & (origins < STALE)  # which only a batch has
+                self._blame_rows(self.core_ids[is_bad])
+            raise
 
     def run_vector(self, function: Callable[..., None], *arguments: Argument) -> None:
         self.scalars.close()
@@ -335,7 +381,20 @@ class RowCore(PlainCore, MaskedGroup):
         self.by_class(self._run_class, function, Evaluation(self, arguments))
 
     def _run_class(self, function: Callable[..., None], scalars: Evaluation) -> None:
-        call, outcome = self.attempt.compiled.plans.find(self, function, scalars)
+        plans = self.attempt.compiled.plans
+        call, outcome = plans.find(self, function, scalars, may_mask=True)
+        obstacle = plans.obstacle_to_masks(function)
+        if not isinstance(outcome, BailOut) and outcome[0].is_masked:
+            if self.launch.entry.may_not_end:
+                obstacle = BailOut("the kernel's steps are counted", "give every loop a counter")
+            elif not self.attempt.precision.may_overstate:
+                obstacle = BailOut("masks have drawn a false suspicion of a race")
+            if obstacle or not self._may_overstate:
+                call, outcome = plans.find(self, function, scalars)
+        if obstacle:
+            self.attempt.note(
+                obstacle, "this vector function is traced for each trip count", self.at
+            )
         if isinstance(outcome, BailOut):
             return self._interpret(function, scalars.arguments, outcome)
         plan, summary = outcome
@@ -383,6 +442,13 @@ class RowCore(PlainCore, MaskedGroup):
         for footprint in footprints:
             if footprint.write:
                 self.written[memory] |= footprint.bytes.bits_from(0)
+
+    def log_gm(
+        self, task: PipeTask, buffer: Buffer, kind: Kind, region: Region, by: Integers | None = None
+    ) -> None:
+        if self.scalars.is_in_gm:
+            self.scalars.close()
+        super().log_gm(task, buffer, kind, region, by)
 
     def check_accesses(self) -> None:
         self.scalars.close()

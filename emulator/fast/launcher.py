@@ -119,6 +119,7 @@ def _to_confirm(
     if strategy.plain is ALL_CORES:
         return REFERENCE if strategy.interpreted else Strategy(interpreted=(core_id,))
     if launch.entry.meets_at_barriers or launch.schedule or not may_regroup:
+        attempt.precision.may_overstate = False
         return Strategy()
     block = _first_failing(attempt, fails)
     alone = () if is_certain else (block,)
@@ -132,7 +133,8 @@ def _first_failing(attempt: Attempt, fails: Callable[[Strategy], bool]) -> int:
     blocks: Sequence[int] = [
         x for x in attempt.culprits if x in attempt.suspects
     ] or attempt.suspects
-    while len(blocks) > 1:
+    # An earlier block may still meet a fault later on. The next attempt shows that, and bisects.
+    while len(blocks) > 1 and (attempt.strategy.cuts or not attempt.has_sure_culprits):
         low, high = blocks[: len(blocks) // 2], blocks[len(blocks) // 2 :]
         blocks = (
             low if fails(attempt.strategy._replace(blocks=range(low[0], low[-1] + 1))) else high

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from ascend_lang.hardware.target import Memory
 Spans: TypeAlias = Sequence[tuple[int, int]]  # ranges of addresses
 
 EVERYTHING: Spans = [(0, FAR_ADDRESS)]
+_MAX_VARIANTS = 16
 
 
 class Scratch:
@@ -30,9 +31,61 @@ class Scratch:
         return self._arrays[use][: rows * row_bytes].reshape(rows, row_bytes)
 
 
+class GroupMemory(LocalMemory):
+    """A memory whose rows may have one of a few shadows, as they do inside a branch.
+
+    Only reading `shadow` gives each row its own, and by then they often agree again.
+    """
+
+    _variant_of: Integers | None = None  # for each row, its row of `_variants`
+    _variants: list[bytes]
+
+    @property
+    def shadow(self) -> Bytes:
+        if (labels := self._variant_of) is not None:
+            rows = np.frombuffer(b"".join(self._variants), np.uint8).reshape(
+                len(self._variants), -1
+            )
+            self.shadow = rows[labels if (labels != labels[0]).any() else labels[:1]]
+        return self._shadow
+
+    @shadow.setter
+    def shadow(self, shadow: Bytes) -> None:
+        self._shadow, self._variant_of = shadow, None
+
+    def common_shadow(self, index: Integers) -> Bytes | None:
+        """A copy of the one shadow that these rows are known to have."""
+        if self._variant_of is not None:
+            labels = self._variant_of[index]
+            if (labels == labels[0]).all():
+                return np.frombuffer(self._variants[labels[0]], np.uint8)[None].copy()
+        return self.shadow.copy() if len(self.shadow) == 1 else None
+
+    def set_shadow(self, index: Integers, common: Bytes) -> None:
+        """Replace what `common_shadow` gave."""
+        if self._variant_of is None and len(self._shadow) > 1:
+            self._shadow[index] = common
+            return
+        if self._variant_of is None:
+            self._variants = [self._shadow.tobytes()]
+            self._variant_of = np.zeros(len(self.data), np.int64)
+        if (variant := common.tobytes()) not in self._variants:
+            self._variants.append(variant)
+        self._variant_of[index] = self._variants.index(variant)
+        if len(self._variants) > _MAX_VARIANTS:
+            self.unshare_shadow()
+
+    def mark_undefined(self, index: Integers, span: slice, origin: int) -> None:
+        if (common := self.common_shadow(index)) is None:
+            self.shadow[index, span] = origin
+        else:
+            common[:, span] = origin
+            self.set_shadow(index, common)
+
+
 @contextmanager
 def narrowed(
-    memories: dict[Memory, LocalMemory],
+    memories: dict[Memory, Any],
     name: Memory,
     index: Integers,
     read: Spans,
@@ -40,7 +93,7 @@ def narrowed(
     scratch: Scratch,
 ) -> Iterator[None]:
     """Meanwhile a memory has only the rows in `index`, with at least the bytes that are `read`."""
-    whole = memories[name]
+    whole: GroupMemory = memories[name]
     is_run = index[-1] - index[0] < len(index)  # then the part is a view
 
     def part_of(array: Bytes, use: str) -> Bytes:
@@ -51,23 +104,24 @@ def narrowed(
             part[:, start:end] = array[index, start:end]
         return part
 
-    is_shared = len(whole.shadow) == 1
-    shadow = whole.shadow.copy() if is_shared else part_of(whole.shadow, "shadow")
+    common = whole.common_shadow(index)
+    shadow = part_of(whole.shadow, "shadow") if common is None else common
     part = memories[name] = LocalMemory(part_of(whole.data, "data"), shadow, whole.declared_end)
     try:
         yield
     finally:
         memories[name] = whole
-    is_view = is_run and part.allocated == whole.allocated
+    has_grown = part.allocated != whole.allocated
     whole.reserve(part.allocated)
     whole.declared_end = part.declared_end
-    for span in (slice(start, min(end, part.allocated)) for start, end in written):
-        if not is_view:
-            whole.data[index, span] = part.data[:, span]
-        if len(whole.shadow) == 1 and (part.shadow[:, span] == whole.shadow[:, span]).all():
-            continue
-        if is_shared or not is_view:
-            whole.unshare_shadow()
+    spans = [slice(start, min(end, part.allocated)) for start, end in written]
+    for span in spans if has_grown or not is_run else ():
+        whole.data[index, span] = part.data[:, span]
+    if spans and common is not None and len(part.shadow) == 1 and not has_grown:
+        whole.set_shadow(index, part.shadow)
+    elif spans and (has_grown or common is not None or not is_run):
+        whole.unshare_shadow()
+        for span in spans:
             whole.shadow[index, span] = part.shadow[:, span]
 
 

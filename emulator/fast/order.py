@@ -41,13 +41,13 @@ class _Access(NamedTuple):
 
 @dataclass
 class Precision:
-    """Whether the accesses that many classes of rows make on one line are checked one by one.
+    """Two shortcuts that a kernel takes, until one draws a false suspicion of a race."""
 
-    It is quicker to give all those rows the union, until that draws a false suspicion.
-    """
-
+    # Many classes of rows that make an access on one line are all given the union of their bytes.
     is_needed: bool = False
     is_lacking: bool = False
+    # Ragged copies and loops take every row to touch as much as the longest does.
+    may_overstate: bool = True
 
     def improves(self) -> bool:
         """After a suspicion: whether it is worth trying the same again."""
@@ -64,6 +64,7 @@ class RowOrder:
         self._column = {pipe: column for column, pipe in enumerate(pipes)}
         self.tick = 0
         self.is_exact = True  # so far, all rows have the clocks of a plain core
+        self.racing: Array | None = None  # for each row, whether it has the latest suspicion
         self._rows = rows
         self._mask: Array | None = None
         self._now: int | Integers = 0
@@ -347,9 +348,11 @@ class RowOrder:
                 if earlier.tick <= least[column]:
                     break
                 meets = (now.write or then.write) and now.bytes.meets(then.bytes)
-                if meets and self._any(self._time(key) > known[column]):
+                if meets and self._any(is_unordered := self._time(key) > known[column]):
                     race = race_between(earlier, then, task, now)
                     if race is not None and not self._ignore.covers("race", race.location):
+                        rows = is_unordered & (True if self._mask is None else self._mask)
+                        self.racing = np.broadcast_to(rows.ravel(), self._rows.total)
                         return True
         return False
 

@@ -19,7 +19,19 @@ from ascend_lang.emulator.values import Array, Integers
 from ascend_lang.hardware.dtypes import S64
 
 _LIMIT = 1 << 62  # integers of a smaller magnitude are held as int64, where a sum cannot overflow
-_AS_UFUNC: dict[object, Callable[..., Array]] = {scalars.select: np.where, min: np.minimum}
+
+
+def power_of_two_above(count: int) -> int:
+    """The least one that is not below `count`."""
+    return 1 << (max(count, 1) - 1).bit_length()
+
+
+_AS_UFUNC: dict[object, Callable[..., Array]] = {
+    scalars.select: np.where,
+    min: np.minimum,
+    scalars.left_after: lambda count, taken: np.maximum(count - taken, 0),
+    power_of_two_above: lambda x: np.int64(1) << np.frexp(np.clip(x, 1, 1 << 52) - 1)[1],
+}
 _SHIFTS = {operator.lshift, operator.rshift}
 _DIVISIONS = {operator.floordiv, operator.mod, operators.quotient, operators.remainder}
 _NEVER_OVERFLOW = {

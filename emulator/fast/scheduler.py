@@ -1,14 +1,11 @@
 """Starts a device's blocks in groups."""
 
-from ascend_lang.emulator.checks.gm_races import Conflict, Kind
-from ascend_lang.emulator.checks.pipes import PipeTask
 from ascend_lang.emulator.execution.core import PlainCore
 from ascend_lang.emulator.execution.launch import Device
 from ascend_lang.emulator.execution.scheduler import CoreScheduler, RunningCore
 from ascend_lang.emulator.fast.attempt import Attempt
-from ascend_lang.emulator.fast.bail_out import BailOut
+from ascend_lang.emulator.fast.suspects import SuspectCore
 from ascend_lang.emulator.fast.tile_loops import LoopingCore, rows_that_fit
-from ascend_lang.emulator.machine import Buffer
 
 
 class GroupScheduler(CoreScheduler):
@@ -21,7 +18,7 @@ class GroupScheduler(CoreScheduler):
 
     def _new_core(self, device: Device, blocks: tuple[int, ...]) -> PlainCore:
         if blocks[0] in self._strategy.plain:
-            return _SuspectCore(self._launch, self._attempt.run_simd, device, blocks)
+            return SuspectCore(self._attempt, device, blocks)
         return LoopingCore(self._attempt, device, blocks)
 
     def _admit(self, device: Device) -> None:
@@ -41,14 +38,3 @@ class GroupScheduler(CoreScheduler):
         super()._resume(running)
         if self._is_unlimited:
             self._size = max(self._cores, rows_that_fit(running.core))
-
-
-class _SuspectCore(PlainCore):
-    """A plain core that follows batched ones, to give the report of a fault."""
-
-    def _report_gm_race(
-        self, task: PipeTask, buffer: Buffer, kind: Kind, earlier: Conflict
-    ) -> None:
-        if earlier.kind is not Kind.WRITE and earlier.core_id != self.core_id:
-            raise BailOut("which of several readers a race names depends on their order")
-        super()._report_gm_race(task, buffer, kind, earlier)

@@ -27,6 +27,7 @@ from ascend_lang.emulator.fast.attempt import CERTAIN_FAULTS, Habits
 from ascend_lang.emulator.fast.bail_out import BailOut
 from ascend_lang.emulator.fast.batch import CARRIED, Batch, Body, Trips, shared
 from ascend_lang.emulator.fast.core import RowCore
+from ascend_lang.emulator.fast.narrowing import GroupMemory
 from ascend_lang.emulator.fast.rows import Diverges, bounds_of, current
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.ir import ctype, tree
@@ -115,7 +116,11 @@ class _TileLoop:
     def _run_batches(self, counter: IntegerValue, habits: Habits, is_sure: bool) -> None:
         """A loop is given up only if its `habits` are sure to be those of this run."""
         core, start, limit = self._core, self._done, _MAX_ROWS
-        while chunks := self._chunks(habits, limit):
+        # With few cores a batch has many chunks. So a small one comes first, and if a later one
+        # fails, smaller ones close in on the trip that is to blame.
+        has_few_cores = core.active.count <= _FEW_CORES
+        is_probing = is_sure and has_few_cores
+        while chunks := self._chunks(habits, _MIN_CHUNKS if is_probing else limit):
             batch = Batch(core, chunks, self._memories(chunks, habits))
             try:
                 first = counter + (self._done - start)
@@ -130,15 +135,18 @@ class _TileLoop:
                 code = failure.code if isinstance(failure, Fault) else None
                 if code == "race" and core.attempt.precision.improves():
                     continue
-                if code not in CERTAIN_FAULTS:
-                    return self._give_up(failure) if is_sure or self._done else None
-                if core.everyone.count > 1:
+                is_certain = code in CERTAIN_FAULTS or core.attempt.has_sure_culprits
+                if is_certain and core.everyone.count > 1:
                     batch.blame_active_rows()
                     raise
-                limit = chunks // 2  # close in on the trip, which then faults by itself
+                may_close_in = has_few_cores and self._done > start and chunks >= 2 * _MIN_CHUNKS
+                if not (may_close_in or is_certain):
+                    return self._give_up(failure) if is_sure or self._done else None
+                limit, is_probing = chunks // 2, False
                 continue
             core.order.commit(order)
             batch.commit()
+            is_probing = False
             self._done, self.carried = self._done + chunks * self._period, carried
             core.attempt.compiled.habits[self._loop] = habits
         return None
@@ -172,7 +180,7 @@ class _TileLoop:
             attempt.note(bail_out, "this loop runs one trip at a time", self._loop.location)
 
     def _memories(self, chunks: int, habits: Habits) -> dict[Memory, LocalMemory]:
-        core, memories = self._core, {}
+        core, memories = self._core, dict[Memory, LocalMemory]()
         index = core.active.index
         for name, memory in core.memories.items():
             data, rows = self._data.get(name), chunks * len(index)
@@ -182,5 +190,5 @@ class _TileLoop:
             shadow = memory.shadow if len(memory.shadow) == 1 else memory.shadow[index]
             shadow = shared(np.where(marks, np.uint8(STALE), shadow))
             shadow = shadow if len(shadow) == 1 else np.tile(shadow, (chunks, 1))
-            memories[name] = LocalMemory(data[:rows], shadow, memory.declared_end)
+            memories[name] = GroupMemory(data[:rows], shadow, memory.declared_end)
         return memories

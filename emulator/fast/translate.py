@@ -13,6 +13,7 @@ from typing import Any
 from ascend_lang.emulator.execution.translate import effects, places
 from ascend_lang.emulator.execution.translate.expressions import ExpressionWriter
 from ascend_lang.emulator.execution.translate.functions import FunctionWriter, PythonTranslator
+from ascend_lang.emulator.fast.plans.ragged_loops import ragged_loop
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import CodeContext
 from ascend_lang.emulator.semantics.promotion import is_integral
@@ -23,24 +24,44 @@ _MAX_PERIOD = 12
 
 class RowTranslator(PythonTranslator):
     def __init__(self, plain: PythonTranslator) -> None:
-        """`plain` has already translated the vector functions, which are the same for both."""
         super().__init__()
         self._plain = plain
+        # For each SIMD function of the plain core, the one that groups run and have plans for.
+        self.twins: dict[Callable[..., Any], Callable[..., Any]] = {}
         self._lock = threading.RLock()
 
     def function(self, function: tree.Function) -> tuple[Callable[..., Any], bool]:
-        if function.context is not CodeContext.SCALAR:
-            return self._plain.function(function)
         with self._lock:
-            return super().function(function)
+            translated = super().function(function)
+            if function.context is CodeContext.SIMD:
+                self.twins[self._plain.function(function)[0]] = translated[0]
+            return translated
 
     def text(self, function: tree.Function) -> str:
-        return _RowWriter(self, function).text()
+        writer = _RowWriter if function.context is CodeContext.SCALAR else _VectorWriter
+        return writer(self, function).text()
+
+
+class _VectorWriter(FunctionWriter):
+    def _loop(self, node: tree.Loop) -> None:
+        """A tracer may run a counted loop for several counts at once; see plans/ragged_loops.py."""
+        if node.counter is None or node.bound is None or not _changes_only_variables(node):
+            return super()._loop(node)
+        loop, condition = self._temporary(), self._value(node.condition)
+        assigned = ", ".join(map(self._expressions.local, effects.outer_assignments(node)))
+        operands = "m", self._value(node.counter), self._value(node.bound)
+        self._emit(f"{loop} = {self._expressions.apply(ragged_loop, *operands)}")
+        self._emit(f"m.enter_loop({self._name(node)})")
+        with self._indented(f"while {loop}.goes_on([{assigned}]) if {loop} else {condition}"):
+            self._emit(f"m.next_trip({self._name(node)})")
+            self._block([*node.body, *node.step])
+            self._count_trip(node)
+        return self._emit(f"if {loop}: [{assigned}] = {loop}.results()")
 
 
 class _RowExpressions(ExpressionWriter):
     def _value(self, node: tree.Expr) -> str:
-        if isinstance(node, tree.Deref) and _is_in_local_memory(node):
+        if isinstance(node, tree.Deref) and _is_plain_access(node):
             return f"m.scalars.load({self.element_at(node)})"
         match node:
             case tree.Checked(
@@ -121,7 +142,7 @@ class _RowWriter(FunctionWriter):
                 super()._statement(node)
 
     def _assign(self, place: tree.Expr, value: str) -> None:
-        if isinstance(place, tree.Deref) and _is_in_local_memory(place):
+        if isinstance(place, tree.Deref) and _is_plain_access(place):
             self._emit(f"m.scalars.store({self._expressions.element_at(place)}, {value})")
         elif isinstance(place, tree.Reinterpret) or tree.is_in_memory(place) or place in self._own:
             super()._assign(place, value)
@@ -167,7 +188,11 @@ class _RowWriter(FunctionWriter):
             if any(map(_escapes, node.body)):
                 self._emit(f"if {skipping}: m.resume({skipping})")
                 self._emit("if not m.is_live: break")
-            self._block(node.step)
+            if node.counter and node.bound and node.bound.type == node.counter.type:
+                assert len(node.step) == 1
+                self._assign(node.counter, f"{self._value(node.counter)} + 1")  # it cannot overflow
+            else:
+                self._block(node.step)
             if any(map(_escapes, node.step)):
                 self._emit("if not m.is_live: break")
             self._count_trip(node)
@@ -211,8 +236,8 @@ def _unless_within(text: str, low: int, high: int, otherwise: str) -> str:
     return f"(x if type(x := {text}) is int and {low} <= x <= {high} else {otherwise})"
 
 
-def _is_in_local_memory(place: tree.Deref) -> bool:
-    return tree.is_in_memory(place) and not tree.points_to_gm(place.pointer)
+def _is_plain_access(place: tree.Deref) -> bool:
+    return tree.is_in_memory(place) and not tree.points_to_volatile_gm(place.pointer)
 
 
 def _escapes(node: tree.Node, in_inner_loop: bool = False) -> bool:
@@ -241,6 +266,15 @@ def _is_tile_loop(loop: tree.Loop) -> bool:
     waits = any(call.instruction.waits for call in calls)
     has_threads = any(function.context is CodeContext.SIMT for function in launched)
     return bool(calls or launched) and not (waits or has_threads)
+
+
+def _changes_only_variables(loop: tree.Loop) -> bool:
+    """Whether each trip runs to its end, and changes no struct and nothing through a pointer."""
+    if any(map(_escapes, [*loop.body, *loop.step])):
+        return False
+    if any(places.is_aggregate(each.type) for each in effects.outer_assignments(loop)):
+        return False
+    return not any(x.address_taken or _points_to_local(x) for x in effects.free_variables([loop]))
 
 
 def _points_to_local(variable: tree.Variable) -> bool:

@@ -1,6 +1,7 @@
 """A memory that each core has to itself, such as the UB."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -25,9 +26,9 @@ class LocalMemory:
     declared_end: int = 0  # of the highest buffer, so that one allocation will do
     unwritten: int = NEVER_WRITTEN  # the origin of new bytes
 
-    @staticmethod
-    def empty(cores: int) -> "LocalMemory":
-        return LocalMemory(np.empty((cores, 0), np.uint8), np.empty((1, 0), np.uint8))
+    @classmethod
+    def empty(cls, cores: int) -> Self:
+        return cls(np.empty((cores, 0), np.uint8), np.empty((1, 0), np.uint8))
 
     @property
     def allocated(self) -> int:

@@ -10,7 +10,10 @@ from ascend_lang.emulator.fast.plans.formulas import Term
 from ascend_lang.emulator.source import Location
 from ascend_lang.emulator.values import Mask, RegTensor
 
-BatchKind: TypeAlias = Literal["compute", "input", "load", "store", "gather", "scatter"]
+# A "choice" computes what a variable holds after a ragged loop, and is left out if nothing uses it.
+BatchKind: TypeAlias = Literal[
+    "compute", "choice", "input", "load", "store", "gather", "scatter", "row load", "row store"
+]
 Details: TypeAlias = tuple[Any, ...]  # what the instructions of a batch share; see steps.py
 
 _MIN_MERGED = 8  # batches of one line
@@ -62,7 +65,14 @@ def regrouped(batches: Sequence[Batch]) -> list[Batch]:
     In a loop that carries a value, each trip has batches of its own, also for what only follows
     from that value and ends in a store. Those are put off until the end, and merged line by line.
     """
-    live = [x for x in batches if x.is_followed or x.overwritten < len(x.operands)]
+    live: list[Batch] = []
+    used: set[Batch] = set()
+    for batch in reversed(batches):
+        is_seen = batch.is_followed or batch.overwritten < len(batch.operands)
+        if batch in used or (is_seen and batch.kind != "choice"):
+            live.append(batch)
+            used.update(batch.sources())
+    live.reverse()
     needed: set[Batch] = set()  # those that must stay in their places
     bits: dict[Hashable, int] = {}  # one for each instruction in the text
     flows: dict[Batch, int] = {}  # the instructions that each batch's results flow through

@@ -29,6 +29,7 @@ from ascend_lang.emulator.fast.plans.formulas import (
     first_of,
 )
 from ascend_lang.emulator.fast.plans.plan import VectorPlan
+from ascend_lang.emulator.fast.plans.ragged_loops import MaskingTracer
 from ascend_lang.emulator.fast.plans.runaways import require_end
 from ascend_lang.emulator.fast.plans.tracer import History, Tracer
 from ascend_lang.emulator.fast.rows import PerRow, agreed, in_one_buffer
@@ -37,6 +38,7 @@ from ascend_lang.emulator.scalars import fingerprint
 
 _KEPT_INSTRUCTIONS = 500_000  # about 100 MB
 _ENTRY_WEIGHT = 50  # in instructions
+_OBSTACLE = "its order or its path depends on the count in a way that masks cannot express"
 
 Outcome: TypeAlias = tuple[VectorPlan, Summary] | BailOut  # the second says why there is no plan
 
@@ -63,9 +65,16 @@ class PlanCache:
         self._lock = threading.Lock()
 
     def find(
-        self, core: CoreState, function: Callable[..., None], scalars: Evaluation
+        self,
+        core: CoreState,
+        function: Callable[..., None],
+        scalars: Evaluation,
+        may_mask: bool = False,
     ) -> tuple[VectorCall, Outcome]:
-        """The call as the first active row makes it, and its plan."""
+        """The call as the first active row makes it, and its plan.
+
+        With `may_mask`, the summary may count more than a row does; see ragged_loops.py.
+        """
         with self._lock:
             history = self._histories.get(function) or self._histories.setdefault(
                 function, History()
@@ -77,27 +86,42 @@ class PlanCache:
                     for position, value in enumerate(scalars.arguments)
                 )
                 call = VectorCall(function, values, core.control, core.at)
+                tracer = MaskingTracer if may_mask and not history.obstacle_to_masks else Tracer
+                is_masking = tracer is MaskingTracer and history.masks_loops
+                outcome: Outcome | None
                 try:
-                    return call, self._outcome(call, inputs, scalars, core.rules)
-                except MayFail:
-                    if history.guards_choices:
-                        return call, BailOut("an operation on its scalars may be undefined")
-                    history.guards_choices = True
-                except NeedsValues as need:
-                    history.specialised |= need.inputs
+                    outcome = self._outcome(call, inputs, scalars, core.rules, tracer)
                 except Retrace:
-                    pass
+                    continue
+                except (MayFail, NeedsValues) as obstacle:
+                    outcome = BailOut(_OBSTACLE) if is_masking else _learn(history, obstacle)
+                if is_masking and isinstance(outcome, BailOut):
+                    history.obstacle_to_masks = outcome
+                elif outcome:
+                    return call, outcome
+
+    def obstacle_to_masks(self, function: Callable[..., None]) -> BailOut | None:
+        """After `find`: why the function's ragged loops cannot share their traces."""
+        return self._histories[function].obstacle_to_masks
 
     def _outcome(
-        self, call: VectorCall, inputs: frozenset[int], scalars: Evaluation, rules: Rules
+        self,
+        call: VectorCall,
+        inputs: frozenset[int],
+        scalars: Evaluation,
+        rules: Rules,
+        tracer: type[Tracer],
     ) -> Outcome:
         history = self._histories[call.function]
         known = [... if n in inputs else fingerprint(x) for n, x in enumerate(call.arguments)]
-        settings = call.control, rules.target.name, rules.ignore, *history.manner
+        # Traces that differ in their manner make different guards.
+        manner = history.is_ragged, history.guards_choices, history.masks_loops and tracer.__name__
+        settings = call.control, rules.target.name, rules.ignore, *manner
+        key: Hashable
         key = root = (call.function, *settings, *known)
         while True:
             if (entry := self._entries.get(key)) is None:
-                self._trace(root, Tracer(call, inputs, rules, history, scalars, self._terms))
+                self._trace(root, tracer(call, inputs, rules, history, scalars, self._terms))
                 key = root
             elif entry.guard is not None:
                 self._entries.move_to_end(key)
@@ -115,7 +139,11 @@ class PlanCache:
         traced = tracer.trace()
         if tracer.is_too_long:
             require_end(tracer.call, tracer.rules)
-        outcome = traced if isinstance(traced, BailOut) else (VectorPlan(tracer.batches), traced)
+        outcome = (
+            traced
+            if isinstance(traced, BailOut)
+            else (VectorPlan(tracer.batches, tracer.is_masked), traced)
+        )
         while self._entries and self._weight > _KEPT_INSTRUCTIONS:
             self._weight -= self._entries.popitem(last=False)[1].weight
         for guard in tracer.context.guards:
@@ -128,6 +156,17 @@ class PlanCache:
             self._weight -= old.weight
         self._entries[key] = entry
         self._weight += entry.weight
+
+
+def _learn(history: History, obstacle: MayFail | NeedsValues) -> BailOut | None:
+    """Change how the function is traced, or else say why the call must be interpreted."""
+    if isinstance(obstacle, NeedsValues):
+        history.specialised |= obstacle.inputs
+    elif history.guards_choices:
+        return BailOut("an operation on its scalars may be undefined")
+    else:
+        history.guards_choices = True
+    return None
 
 
 def agreed_argument(value: Argument) -> Argument:

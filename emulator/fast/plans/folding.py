@@ -5,11 +5,11 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from ascend_lang.emulator.fast.plans.operands import ConstantOperand, Results, Selection
-from ascend_lang.emulator.fast.plans.steps import LANEWISE, ComputeStep, PlanStep
+from ascend_lang.emulator.fast.plans.operands import Results, Selection
+from ascend_lang.emulator.fast.plans.steps import ComputeStep, PlanStep
 from ascend_lang.emulator.memory.local import LocalMemory
 from ascend_lang.emulator.numerics import floats
-from ascend_lang.emulator.values import Array, Mask, RegTensor, Taint, join, tidy
+from ascend_lang.emulator.values import Array, RegTensor, Taint, join, tidy
 from ascend_lang.hardware.dtypes import F32
 
 _UFUNCS: dict[object, np.ufunc] = {
@@ -21,7 +21,6 @@ _UFUNCS: dict[object, np.ufunc] = {
     floats.minimum: np.minimum,
 }
 _SHORTEST_CHAIN = 3
-_NO_RESULTS = Results()  # enough to fetch a constant operand
 # The operands of `lanewise` are formula, element, saturate, mask, and two registers.
 # This maps the position of each register to that of the other.
 _OTHER = {4: 5, 5: 4}
@@ -36,7 +35,7 @@ class FoldStep(PlanStep):
         """`total` is the place, among a link's operands, of the accumulator."""
         self.index, self.last_use_of = links[-1].index, []
         self._links = links
-        formula, element = (operand.fetch(_NO_RESULTS) for operand in links[0].operands[:2])
+        formula, element = links[0].constants[:2]
         self._ufunc, self._dtype = _UFUNCS[formula], element.numpy
         terms = [_term(link, total) for link in links]
         positions = [position for term in terms for position in term.positions]
@@ -132,8 +131,7 @@ def _continued(
 
 def _signature(link: ComputeStep, total: int) -> Hashable:
     term = _term(link, total)
-    formula, element = (operand.fetch(_NO_RESULTS) for operand in link.operands[:2])
-    return formula, element, term.batch, term.result
+    return *link.constants[:2], term.batch, term.result
 
 
 def _term(link: ComputeStep, total: int) -> Selection:
@@ -143,11 +141,7 @@ def _term(link: ComputeStep, total: int) -> Selection:
 
 
 def _is_foldable(step: ComputeStep) -> bool:
-    if step.function is not LANEWISE or len(step.operands) != 6:
+    element = step.unmasked_element()
+    if element is None or len(step.operands) != 6 or step.constants[0] not in _UFUNCS:
         return False
-    if not isinstance(step.operands[3], ConstantOperand):
-        return False
-    formula, element, saturate, mask = (operand.fetch(_NO_RESULTS) for operand in step.operands[:4])
-    assert isinstance(mask, Mask)
-    exact = element is F32 or (element.is_integer and not element.is_wide)
-    return formula in _UFUNCS and exact and not saturate and mask.is_full(element.lanes)
+    return element is F32 or (element.is_integer and not element.is_wide)

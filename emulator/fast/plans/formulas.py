@@ -40,6 +40,7 @@ from ascend_lang.emulator.scalars import (
     UndefinedScalar,
     concretise,
     fingerprint,
+    left_after,
     lift,
 )
 from ascend_lang.emulator.semantics.operators import Operation
@@ -183,6 +184,8 @@ class Formula(Symbolic, Placeholder):
         given = [x.value if isinstance(x, Formula) and x.value is not None else x for x in operands]
         if not (unknown := [x for x in given if isinstance(x, Formula)]):
             return lift(function, *given)
+        if function is left_after and unknown[0].term.function is left_after:  # to stay shallow
+            return self.map(function, unknown[0].unknown[0], unknown[0].term.operands[1] + given[1])
         inputs = frozenset().union(*(x.term.inputs for x in unknown))
         depth = 1 + max(x.term.depth for x in unknown)
         if depth > _MAX_DEPTH:

@@ -5,7 +5,7 @@ Every value in a plan is [core, instruction, lane], or broadcasts to that.
 
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -63,11 +63,11 @@ class Selection:
         value = results[self.batch][self.result]
         if self.index is None:
             return value
-        taint = None if value.taint is None else tidy(_pick(value.taint, self.index))
-        return type(value)(_pick(value.data, self.index), taint)
+        taint = None if value.taint is None else tidy(pick(self.index, value.taint))
+        return type(value)(pick(self.index, value.data), taint)
 
 
-def _pick(array: Array, index: slice | Array) -> Array:
+def pick(index: slice | Array, array: Array) -> Array:
     if array.ndim == 1 or array.shape[-2] == 1:  # it is the same for every instruction
         return array
     return array[..., index, :] if isinstance(index, slice) else array.take(index, axis=-2)
@@ -78,9 +78,14 @@ class Concatenation:
 
     def __init__(self, parts: Sequence[Selection]) -> None:
         self._parts, self.sources = parts, [part.batch for part in parts]
+        self._has_equal_parts = len({len(part.positions) for part in parts}) == 1
 
     def fetch(self, results: Results) -> Any:
         values = [part.fetch(results) for part in self._parts]
+        if self._has_equal_parts and len({_layout(x) for x in values}) == 1:
+            first = values[0]
+            if first.taint is None and first.data.shape[1:-1] == (len(self._parts[0].positions),):
+                return type(first)(np.concatenate([x.data for x in values], 1))
         if isinstance(values[0], Mask):
             width = max(x.data.shape[-1] for x in values)
             data = self._joined([x.active(width) for x in values])
@@ -100,6 +105,10 @@ class Concatenation:
         shapes = [(cores, len(part.positions), arrays[0].shape[-1]) for part in self._parts]
         pairs = zip(arrays, shapes, strict=True)
         return np.concatenate([x if x.shape == s else np.broadcast_to(x, s) for x, s in pairs], 1)
+
+
+def _layout(value: Value) -> Hashable:
+    return value.taint is None, value.data.shape, value.data.dtype
 
 
 def operand_for(column: Sequence[Any]) -> ConstantOperand | Selection | Concatenation:

@@ -7,6 +7,7 @@ import numpy as np
 from ascend_lang.emulator.fast.bail_out import PlanFault
 from ascend_lang.emulator.fast.plans import steps
 from ascend_lang.emulator.fast.plans.batches import Batch, regrouped
+from ascend_lang.emulator.fast.plans.chains import ChainStep, with_chains
 from ascend_lang.emulator.fast.plans.folding import with_folds
 from ascend_lang.emulator.fast.plans.formulas import Evaluation
 from ascend_lang.emulator.fast.plans.operands import Results
@@ -20,26 +21,36 @@ from ascend_lang.hardware.target import KIB
 _BYTES_PER_VALUE = 1024 * KIB
 _STEPS = {
     "compute": steps.ComputeStep,
+    "choice": steps.ComputeStep,
     "input": steps.InputStep,
     "load": steps.LoadStep,
     "store": steps.StoreStep,
     "gather": steps.GatherStep,
     "scatter": steps.ScatterStep,
+    "row load": steps.RowLoadStep,
+    "row store": steps.RowStoreStep,
 }
 
 
 class VectorPlan:
-    def __init__(self, batches: Sequence[Batch]) -> None:
-        batches = regrouped(batches)
+    def __init__(self, batches: Sequence[Batch], is_masked: bool) -> None:
+        batches, self.is_masked = regrouped(batches), is_masked
         sizes = [len(batch.operands) for batch in batches]
         self.instructions = sum(sizes)
         self._batch_count = len(batches)
         self._cores_at_once = max(1, _BYTES_PER_VALUE // (REGISTER_BYTES * max(sizes, default=1)))
         # The parts of the UB that it may touch, and those that it may write.
         self.spans = _spans(batches)
-        self.written = _spans([batch for batch in batches if batch.kind in ("store", "scatter")])
+        self.written = _spans(
+            [batch for batch in batches if any(x.write for x in batch.accesses[:1])]
+        )
+        self.has_fixed_accesses = not is_masked and not any(
+            (batch.kind == "store" and len(batch.operands[0]) > 1)  # the second is a mask
+            or any(access.unknown for access in batch.accesses)
+            for batch in batches
+        )
         self.end = self.spans[-1][1] if self.spans else 0
-        self._steps = with_folds(list(map(_step_for, batches)))
+        self._steps = with_chains(with_folds([_STEPS[batch.kind](batch) for batch in batches]))
         self._inputs = [step for step in self._steps if isinstance(step, steps.InputStep)]
         self._note_lifetimes(batches)
 
@@ -48,10 +59,12 @@ class VectorPlan:
         seen: set[int] = set()
         stored_later: set[tuple[int, int]] = set()
         for step in reversed(self._steps):
+            if isinstance(step, ChainStep):
+                step.keep_only(seen)
             sources = set(step.sources())
             step.last_use_of = list(sources - seen)
             seen |= sources
-            if isinstance(step, steps.StoreStep | steps.ScatterStep):
+            if isinstance(step, steps.StoreStep | steps.ScatterStep | steps.RowStoreStep):
                 buffer = batches[step.index].accesses[0].buffer
                 low, high = buffer.start, buffer.end
                 if isinstance(step, steps.StoreStep):
@@ -90,15 +103,11 @@ class VectorPlan:
             raise PlanFault(fault.code, fault.reason) from None
 
 
-def _step_for(batch: Batch) -> steps.PlanStep:
-    return (steps.LanewiseStep if steps.LanewiseStep.suits(batch) else _STEPS[batch.kind])(batch)
-
-
 def _spans(batches: Sequence[Batch]) -> list[tuple[int, int]]:
     """Ascending and separate ranges of addresses that hold all the batches' accesses."""
     ranges = []
     for batch in batches:
-        if batch.kind in ("gather", "scatter"):
+        if batch.kind in ("gather", "scatter", "row load", "row store"):
             buffer, _, size, *_ = batch.details
             ranges.append((buffer.start, buffer.end + size))
         elif sets := [access.bytes for access in batch.accesses]:

@@ -4,7 +4,7 @@ import functools
 import inspect
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,16 +15,16 @@ from ascend_lang.emulator.fast.plans.batches import Batch
 from ascend_lang.emulator.fast.plans.formulas import Evaluation
 from ascend_lang.emulator.fast.plans.operands import ConstantOperand, Results, operand_for
 from ascend_lang.emulator.fast.rows import PerRow, spread
+from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.memory.gm import as_nest
 from ascend_lang.emulator.memory.local import LocalMemory
-from ascend_lang.emulator.numerics import floats
 from ascend_lang.emulator.ops.register import datapath
 from ascend_lang.emulator.scalars import UndefinedScalar
 from ascend_lang.emulator.values import UNSIGNED, Array, Bytes, Mask, RegTensor, Taint, join, tidy
-from ascend_lang.hardware.dtypes import S64, U8
+from ascend_lang.hardware.dtypes import S64, U8, ElementType
 
 # Its operands are a formula, an element type, whether to saturate, a mask, and then registers.
-LANEWISE = inspect.unwrap(datapath.lanewise)
+_LANEWISE = inspect.unwrap(datapath.lanewise)
 
 
 class PlanStep:
@@ -48,49 +48,24 @@ class ComputeStep(PlanStep):
     def __init__(self, batch: Batch) -> None:
         super().__init__(batch)
         self.function, self.results = batch.details
-        self._constants: list[Any] = [
+        self.constants: list[Any] = [
             x.value if type(x) is ConstantOperand else None for x in self.operands
         ]
         self._fetched = [(n, x) for n, x in enumerate(self.operands) if x.sources]
 
+    def unmasked_element(self) -> ElementType | None:
+        """The type of its lanes, if it is a formula on all of them that does not saturate."""
+        if self.function is not _LANEWISE:
+            return None
+        _, element, saturate, mask = self.constants[:4]
+        return element if mask and mask.is_full(element.lanes) and not saturate else None
+
     def execute(self, ub: LocalMemory, results: Results) -> None:
-        operands = self._constants.copy()
+        operands = self.constants.copy()
         for position, operand in self._fetched:
             operands[position] = operand.fetch(results)
         result = self.function(*operands)
         results[self.index] = (result,) if self.results == 1 else tuple(result)
-
-
-class LanewiseStep(ComputeStep):
-    """Plain arithmetic under a full mask. A loop that carries a value has one for every trip."""
-
-    def __init__(self, batch: Batch) -> None:
-        super().__init__(batch)
-        self._formula, self._element = self._constants[:2]
-        self._dtype, self._width = self._element.numpy, self._element.lanes
-        self._lanes = [x and x.lanes(self._dtype) for x in self._constants[4:]]
-
-    @staticmethod
-    def suits(batch: Batch) -> bool:
-        if batch.kind != "compute" or batch.details[0] is not LANEWISE:
-            return False
-        _, element, saturate = batch.operands[0][:3]
-        masks, values = zip(*((x[3], x[4:]) for x in batch.operands), strict=True)
-        is_full = all(type(mask) is Mask and mask.is_full(element.lanes) for mask in masks)
-        is_defined = all(getattr(x, "taint", None) is None for each in values for x in each)
-        return is_full and is_defined and element.bytes == 4 and not saturate
-
-    def execute(self, ub: LocalMemory, results: Results) -> None:
-        lanes = self._lanes.copy()
-        for position, operand in self._fetched:
-            if (value := operand.fetch(results)).taint is not None:
-                return super().execute(ub, results)
-            lanes[position - 4] = value.lanes(self._dtype)
-        result = floats.narrow(self._formula(*lanes), self._element)
-        if result.shape[-1] != self._width:  # the mask is full only for one register
-            return super().execute(ub, results)
-        results[self.index] = (RegTensor(result),)
-        return None
 
 
 class InputStep(PlanStep):
@@ -133,7 +108,7 @@ class LoadStep(PlanStep):
 
     def run(self, ub: LocalMemory, *operands: Any) -> tuple[Any, ...]:
         addresses, taint = self.addresses, None
-        if ub.shadow[:, addresses.low : addresses.high].any():
+        if ub.shadow[:, addresses.low : addresses.high].max():
             taint = _loaded(addresses.read(ub.shadow, copy=True).view(np.uint8))
         return (RegTensor(addresses.read(ub.data, self.overwritten), join(taint, self._overhang)),)
 
@@ -157,7 +132,11 @@ class StoreStep(PlanStep):
         data, taint = _bytes_of(value)[..., written], value.taint_of(value.size)
         taint = None if taint is None else tidy(taint[..., written])
         if computed_mask:
-            self._merge(ub, data, taint, computed_mask[0])
+            mask, lanes, inside = computed_mask[0], self._lanes, self._inside
+            if mask.active(lanes)[..., inside:].any():
+                raise BailOut("a store may leave its buffer")
+            unsure = None if mask.taint is None else mask.taint_of(lanes)[..., :inside]
+            _merge(ub, self.addresses, data, taint, Mask(mask.active(lanes)[..., :inside], unsure))
         elif (chosen := self._chosen) is not None:  # stores with holes may interleave
             where = self.addresses.starts[:, None] + np.flatnonzero(chosen)
             ub.data[:, where] = data[..., chosen]
@@ -169,24 +148,68 @@ class StoreStep(PlanStep):
             self.addresses.write(ub.shadow, 0 if taint is None else taint)
         return ()
 
-    def _merge(self, ub: LocalMemory, data: Array, taint: Taint, mask: Mask) -> None:
-        """A store whose mask is computed from data."""
-        inside, width = self._inside, self.addresses.size // self._inside
-        if mask.active(self._lanes)[..., inside:].any():
-            raise BailOut("a store may leave its buffer")
-        active = np.repeat(mask.active(self._lanes)[..., :inside], width, axis=-1)
-        old = self.addresses.read(ub.data, copy=False).view(np.uint8)
-        self.addresses.write(ub.data, np.where(active, data, old))
-        old = self.addresses.read(ub.shadow, copy=False).view(np.uint8)
-        if taint is None and mask.taint is None and not old.any():
-            return
-        shadow = np.where(active, np.uint8(0) if taint is None else taint, old)
-        if (unsure := mask.taint_of(self._lanes)) is not None:
-            unsure = np.repeat(unsure[..., :inside], width, axis=-1)
-            is_carried = (shadow == STALE) & (unsure != 0)  # the old byte is now part of a result
-            shadow = np.where(is_carried, np.uint8(MARKER), np.maximum(shadow, unsure))
-        _unshare_shadow_for(ub, shadow)
-        self.addresses.write(ub.shadow, shadow)
+
+class RowLoadStep(PlanStep):
+    """An access whose address differs between the cores, and is checked each time."""
+
+    def __init__(self, batch: Batch) -> None:
+        super().__init__(batch)
+        self._buffer, self._lanes, self._size, self._align, self._last, _ = batch.details
+
+    def _addresses(self, starts: Array, is_made: Array, is_used: Array) -> "RowAddresses":
+        is_outside = (starts < self._buffer.start) | (starts > self._last)
+        if ((is_made & (starts % self._align != 0)) | (is_used & is_outside)).any():
+            raise Fault("out-of-bounds", "an address may be outside its buffer, or misaligned")
+        return RowAddresses(np.where(is_outside, self._buffer.start, starts)[..., 0], self._size)
+
+    def run(self, ub: LocalMemory, *operands: Any) -> tuple[Any, ...]:
+        starts, is_made = operands
+        addresses = self._addresses(starts.data, is_made.data, is_made.data)
+        taint = _loaded(addresses.read(ub.shadow, copy=True))
+        if (room := self._buffer.end - addresses.starts[..., None]).min() < self._size:
+            past = np.arange(self._size) >= room
+            taint = join(taint, past * np.uint8(PAST_BUFFER))
+        return (RegTensor(addresses.read(ub.data, copy=True), taint),)
+
+
+class RowStoreStep(RowLoadStep):
+    def run(self, ub: LocalMemory, *operands: Any) -> tuple[Any, ...]:
+        (starts, is_made, mask, value), lanes, size = operands, self._lanes, self._size
+        active, unsure = mask.active(lanes) & is_made.data, mask.taint_of(lanes)
+        unsure = None if unsure is None else unsure * is_made.data
+        touched = active if unsure is None else active | (unsure != 0)
+        ends = starts.data + np.arange(1, lanes + 1) * (size // lanes)
+        if (touched & (ends > self._buffer.end)).any():
+            raise Fault("out-of-bounds", "a store may leave its buffer")
+        addresses = self._addresses(starts.data, is_made.data, touched.any(-1, keepdims=True))
+        taint = None if value.taint is None else value.taint_of(value.size)[..., :size]
+        _merge(ub, addresses, _bytes_of(value)[..., :size], taint, Mask(active, unsure))
+        return ()
+
+
+def _merge(
+    ub: LocalMemory, addresses: "Addresses | RowAddresses", data: Bytes, taint: Taint, mask: Mask
+) -> None:
+    """A store whose mask is computed. The mask has an entry for each equal part of the bytes."""
+    width = addresses.size // mask.data.shape[-1]
+    word = UNSIGNED[math.gcd(width, 8)]
+    active = mask.data if width == word.itemsize else mask.data.repeat(width // word.itemsize, -1)
+    merged = addresses.read(ub.data, copy=True).view(word)
+    np.copyto(merged, data.view(word), where=active)
+    addresses.write(ub.data, merged.view(np.uint8))
+    old = addresses.read(ub.shadow, copy=False)
+    if taint is None and mask.taint is None and not old.max():
+        return
+    new = word.type(0) if taint is None else np.ascontiguousarray(taint).view(word)
+    shadow = np.ascontiguousarray(np.where(active, new, old.view(word))).view(np.uint8)
+    if mask.taint is not None:
+        unsure = np.repeat(mask.taint, width, axis=-1)
+        is_carried = (shadow == STALE) & (unsure != 0)  # the old byte is now part of a result
+        shadow = np.where(is_carried, np.uint8(MARKER), np.maximum(shadow, unsure))
+    elif not (shadow != old.view(np.uint8)).any():
+        return
+    _unshare_shadow_for(ub, shadow)
+    addresses.write(ub.shadow, shadow)
 
 
 class IndexedStep(PlanStep):
@@ -246,6 +269,7 @@ class ScatterStep(IndexedStep):
         self._keeps_one = all(access.keeps_one_lane for access in batch.accesses)
         groups = [access.disjoint for access in batch.accesses if access.disjoint]
         self._disjoint = united(groups) if groups else None
+        self._moves: tuple[Array | slice, Array] | None = None
 
     def execute(self, ub: LocalMemory, results: Results) -> None:
         base, offsets, mask, value = (operand.fetch(results) for operand in self.operands)
@@ -263,7 +287,7 @@ class ScatterStep(IndexedStep):
             self._put_once(ub.data, marks, addresses, active, data, may_repeat)
         else:
             self._put(ub.data, addresses, active, data)
-        if taint is not None or ub.shadow[:, addresses.min() : addresses.max() + self.size].any():
+        if taint is not None or ub.shadow[:, self.buffer.start : self.buffer.end].any():
             _unshare_shadow_for(ub, taint, addresses, active)
             clean = np.zeros(self.lanes * self.size, np.uint8)
             self._put(ub.shadow, addresses, active, clean if taint is None else taint)
@@ -296,6 +320,14 @@ class ScatterStep(IndexedStep):
     def _put(self, memory: Bytes, addresses: Array, active: Array, data: Array) -> None:
         parts = memory.view(_part_type(self.size))
         values = np.ascontiguousarray(data[..., : self.lanes * self.size]).view(parts.dtype)
+        if self._is_constant:
+            if self._moves is None:
+                self._moves = _moves(addresses // self.size, active, (self.count, self.lanes))
+            targets, sources = self._moves
+            values = values.reshape((1,) * (3 - values.ndim) + values.shape)
+            values = np.broadcast_to(values, (len(values), self.count, self.lanes))
+            parts[:, targets] = values.reshape(len(values), -1).take(sources, axis=1, mode="clip")
+            return
         shape = (len(memory), self.count, self.lanes)
         places, values = _places(parts, addresses, self.size), np.broadcast_to(values, shape)
         places = np.broadcast_to(places, shape)
@@ -347,6 +379,23 @@ class Addresses:
         return np.ndarray(shape, self._word, memory, self.starts[0], steps)
 
 
+class RowAddresses(NamedTuple):
+    """As `Addresses`, with other ones on each core."""
+
+    starts: Array  # [core, instruction]
+    size: int
+
+    def read(self, memory: Bytes, copy: bool) -> Bytes:
+        return _parts_of(memory, self.size)[self._index(memory)][..., None].view(np.uint8)
+
+    def write(self, memory: Bytes, value: Bytes) -> None:
+        parts = _parts_of(memory, self.size)
+        parts[self._index(memory)] = value.view(parts.dtype)[..., 0]
+
+    def _index(self, memory: Bytes) -> tuple[Array, Array]:
+        return np.arange(len(memory))[:, None], self.starts
+
+
 def _loaded(shadow: Bytes) -> Taint:
     """The taint of a load, which may change `shadow`. See `STALE`."""
     highest = shadow.max()
@@ -370,8 +419,16 @@ def _take_parts(memory: Bytes, addresses: Array, size: int) -> Bytes:
     """`size` bytes at each of [core, instruction, lane] addresses, as [core, instruction, byte]."""
     parts = memory.view(_part_type(size))
     if len(addresses) == 1:
-        return parts.take(addresses[0] // size, axis=1).view(np.uint8)
+        return parts.take(addresses[0] // size, axis=1, mode="clip").view(np.uint8)
     return parts.take(_places(parts, addresses, size)).view(np.uint8)
+
+
+def _moves(places: Array, active: Array, shape: tuple[int, int]) -> tuple[Array | slice, Array]:
+    """The places that a scatter writes on every core, in order, and the lane that each gets."""
+    lanes = np.flatnonzero(np.broadcast_to(active, (1, *shape)))[::-1]  # the last one wins
+    targets, first = np.unique(np.broadcast_to(places, (1, *shape)).flat[lanes], return_index=True)
+    is_run = len(targets) and targets[-1] - targets[0] < len(targets)
+    return slice(targets[0], targets[-1] + 1) if is_run else targets, lanes[first]
 
 
 def _places(parts: Array, addresses: Array, size: int) -> Array:

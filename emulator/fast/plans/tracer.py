@@ -19,7 +19,7 @@ from ascend_lang.emulator.checks.undefined import Origins
 from ascend_lang.emulator.execution.processor import Rules, VectorCall
 from ascend_lang.emulator.execution.simd.checked_unit import VEC_LOAD, VEC_STORE, CheckedUnit
 from ascend_lang.emulator.execution.simd.summary import Summary
-from ascend_lang.emulator.fast.bail_out import BailOut
+from ascend_lang.emulator.fast.bail_out import BailOut, Untraceable
 from ascend_lang.emulator.fast.plans.batches import Batch, BatchKind, Details, Result, operand_key
 from ascend_lang.emulator.fast.plans.formulas import (
     Evaluation,
@@ -44,10 +44,6 @@ _LOADS = "loads"  # the name of all the inputs that come from the UB
 _MAX_EXACT_MASKS = 4  # traces that may fix the length of a mask, before it becomes data
 
 
-class _Untraceable(BailOut):
-    """What the function does next depends on its data, or cannot be put in a plan."""
-
-
 @dataclass(eq=False)
 class History:
     """What the calls and traces of one function have shown."""
@@ -58,16 +54,14 @@ class History:
     need_numbers: set[Instruction] = field(default_factory=set)  # those that cannot take one
     mask_lengths: set[Hashable] = field(default_factory=set)  # for each trace, those that it fixed
     guards_choices: bool = False  # the side of a `?:` that is not chosen may be undefined
-
-    @property
-    def manner(self) -> tuple[bool, ...]:
-        """Traces that differ in this make different guards."""
-        return self.is_ragged, self.guards_choices
+    trip_counts: set[Hashable] = field(default_factory=set)  # of loops whose bounds are inputs
+    masks_loops: bool = False  # there are too many of those; see ragged_loops.py
+    obstacle_to_masks: BailOut | None = None
 
     @property
     def is_ragged(self) -> bool:
         """Whether `UpdateMask` has seen too many lengths for each to have a trace."""
-        return len(self.mask_lengths) > _MAX_EXACT_MASKS
+        return self.masks_loops or len(self.mask_lengths) > _MAX_EXACT_MASKS
 
 
 @dataclass(eq=False, slots=True)
@@ -106,6 +100,7 @@ class Tracer(CheckedUnit):
         self.batches: list[Batch] = []
         self.checkpoint = min(self.checkpoint, _MAX_STEPS)
         self.is_too_long = False
+        self.is_masked = False  # it has a ragged loop
         self._inputs, self._history = inputs, history
         self._mask_lengths: list[Any] = []
         self._stored: dict[VectorAccess, Result] = {}  # what each store of a whole register wrote
@@ -118,7 +113,7 @@ class Tracer(CheckedUnit):
             arguments[position] = self.context.input(position, Evaluation.argument, position)
         try:
             self.run(arguments)
-        except _Untraceable as obstacle:
+        except Untraceable as obstacle:
             obstacle.location = self.at
             return obstacle.with_traceback(None)
         except Fault as fault:  # the interpreter will meet it too, and describe it better
@@ -148,7 +143,12 @@ class Tracer(CheckedUnit):
             return super().perform(instruction, *operands)
         needs_numbers = instruction in self._history.need_numbers
         fixes_mask = instruction.name == "UpdateMask" and not self._history.is_ragged
-        known = [_concretised(operand, needs_numbers or fixes_mask) for operand in operands]
+        known = [
+            x
+            if isinstance(x, BufferPointer) and self._keeps_address(instruction)
+            else _concretised(x, needs_numbers or fixes_mask)
+            for x in operands
+        ]
         if fixes_mask and isinstance(operands[0], Formula):
             self._mask_lengths += known
         self.context.in_instruction = True
@@ -161,6 +161,10 @@ class Tracer(CheckedUnit):
             raise
         finally:
             self.context.in_instruction = False
+
+    def _keeps_address(self, instruction: Instruction) -> bool:
+        """Whether its addresses may stay formulas."""
+        return False
 
     def choose(self, condition: ScalarValue, *sides: Any) -> ScalarValue:
         if self._history.guards_choices and isinstance(condition, Formula):
@@ -217,7 +221,7 @@ class Tracer(CheckedUnit):
         start, width = int(pointer.address), size // lanes
         inside = min(lanes, (pointer.buffer.end - start) // width)  # the step checks the others
         if start < pointer.buffer.start or inside <= 0:
-            raise _Untraceable("only a computed mask keeps a store inside its buffer")
+            raise Untraceable("only a computed mask keeps a store inside its buffer")
         access = self.check_store(where._replace(size=inside * width, mask=None))
         assert access is not None
         self._schedule("store", (size, None, lanes, inside), (value, mask), access)
@@ -232,6 +236,7 @@ class Tracer(CheckedUnit):
         self, batch_kind: BatchKind, kind: int, where: IndexedParts, *value: RegTensor | Traced
     ) -> Traced:
         (buffer, address), offsets, mask, lanes, size = where
+        address = int(address)
         if any(isinstance(x, Traced) or x.taint is not None for x in (offsets, mask)):
             access = self._access(kind, buffer, byte_sets.span(buffer.start, buffer.end))
             access.indexed = access.unknown = True
@@ -276,39 +281,39 @@ class Tracer(CheckedUnit):
     def read(self, pointer: BufferPointer, element: ElementType) -> Formula:
         """The load is made before the plan starts, so it must not depend on one of its stores."""
         if _LOADS in self._history.specialised:
-            raise _Untraceable(
+            raise Untraceable(
                 "its path depends on many scalar loads", "load them before the region"
             )
         pointer = _concretised(pointer, numbers_too=False)
         access = self.check_scalar(pointer, element.bytes, write=False)
         if self.order.record(access, 0)[1] >= 0:
             remedy = "end the region between the store and the load"
-            raise _Untraceable("it makes a scalar load of what it has stored", remedy)
+            raise Untraceable("it makes a scalar load of what it has stored", remedy)
         formula = self.context.input(_LOADS, Evaluation.load, int(pointer.address), element)
         self.scalars.append(raw_value(self.context.scalars.first(formula.term)))
         return formula
 
     def write(self, pointer: BufferPointer, element: ElementType, value: ScalarValue) -> NoReturn:
-        raise _Untraceable("it makes a scalar store", "store from a register, or after the region")
+        raise Untraceable("it makes a scalar store", "store from a register, or after the region")
 
     def number(self, value: Held) -> NoReturn:
-        raise _Untraceable("an address depends on a register", "use a gather or a scatter")
+        raise Untraceable("an address depends on a register", "use a gather or a scatter")
 
     def print(self, text: str | Symbolic) -> NoReturn:
-        raise _Untraceable("it prints", "print after the region")
+        raise Untraceable("it prints", "print after the region")
 
     def enter_branch(self, condition: UndefinedScalar) -> NoReturn:
-        raise _Untraceable("it branches on an undefined value", "give the value before the branch")
+        raise Untraceable("it branches on an undefined value", "give the value before the branch")
 
     def pause(self) -> None:
         self.is_too_long = True
-        raise _Untraceable(
+        raise Untraceable(
             "it runs too many instructions", "move its outermost loop out of the region"
         )
 
     @property
     def special(self) -> NoReturn:
-        raise _Untraceable(
+        raise Untraceable(
             "it uses a special-purpose register", "keep the value in a vector register"
         )
 
