@@ -55,6 +55,31 @@ def ragged_exp(kind: str, rows: int, cols: int = 1024) -> Workload:
     return Workload(al.compile(main, out_idx=2), (normal(rows, cols), lengths), numpy_ragged_exp)
 
 
+def ragged_tiles(rows: int, cols: int = 8192, tile: int = 1024) -> Workload:
+    """The same, with a pipelined loop over each row's tiles. It leaves the rest of `Y` alone."""
+
+    @T.prim_func
+    def main(X: T.Tensor((rows, cols)), L: T.Tensor((rows,), "int32"), Y: T.Tensor((rows, cols))):
+        with T.Kernel(CORES) as core:
+            x, y = T.alloc_shared((tile,), "float32"), T.alloc_shared((tile,), "float32")
+            for r in T.Persistent([rows], CORES, core):
+                for t in T.Pipelined(T.ceildiv(L[r], tile), num_stages=2):
+                    n = T.min(tile, L[r] - t * tile)
+                    T.copy(X[r, t * tile : t * tile + n], x[:n])
+                    for j in T.Parallel(n):
+                        y[j] = T.exp(x[j])
+                    T.copy(y[:n], Y[r, t * tile : t * tile + n])
+
+    kernel, y = al.compile(main), np.zeros((rows, cols), np.float32)
+
+    def in_place(x: Any, lengths: Any) -> Any:
+        kernel(x, lengths, y)
+        return y
+
+    in_place.profile = lambda *arguments: kernel.profile(*arguments, y)
+    return Workload(in_place, (normal(rows, cols), lengths_of(rows, cols)), numpy_ragged_exp)
+
+
 def embedding(rows: int, cols: int = 1024) -> Workload:
     @T.prim_func
     def main(W: T.Tensor((rows, cols)), Ids: T.Tensor((rows,), "int32"), Y: T.Tensor((rows, cols))):
@@ -98,17 +123,19 @@ def recurrence(rows: int) -> Workload:
     return Workload(al.compile(main, out_idx=1), (normal(rows, 64),), formula)
 
 
-def scalar_histogram(count: int) -> Workload:
+def scalar_histogram(count: int, from_gm: bool = False) -> Workload:
     """Its formula is the same loop in plain Python."""
 
     @T.prim_func
     def main(Ids: T.Tensor((count,), "int32"), H: T.Tensor((256,), "int32")):
         with T.Kernel(1):
             ids, h = T.alloc_shared((count,), "int32"), T.alloc_shared((256,), "int32")
-            T.copy(Ids, ids)
+            if not from_gm:
+                T.copy(Ids, ids)
+            source = Ids if from_gm else ids
             T.clear(h)
             for t in range(count):
-                h[ids[t]] = h[ids[t]] + 1
+                h[source[t]] = h[source[t]] + 1
             T.copy(h, H)
 
     def formula(ids: Any) -> Any:
@@ -127,8 +154,11 @@ DIVERGENT: dict[str, tuple[Callable[[int], Workload], int, float]] = {
     "a causal loop": (partial(ragged_exp, "causal"), 2048, 8),
     "a loop to a length in the UB": (partial(ragged_exp, "in the UB"), 2048, 8),
     "a copy and a loop to a length": (partial(ragged_exp, "copy"), 2048, 8),
+    "a loop to a length, 4096 wide": (partial(ragged_exp, "loop", cols=4096), 1024, 8),
+    "a pipelined loop of ragged copies": (ragged_tiles, 512, 8),
     "a branch on data": (partial(ragged_exp, "branch"), 2048, 8),
     "an embedding with `if id >= 0`": (embedding, 16384, 8),
     "a recurrence on one core": (recurrence, 8192, 8),
     "a scalar histogram": (scalar_histogram, 16384, 10),
+    "a scalar histogram of ids in GM": (partial(scalar_histogram, from_gm=True), 16384, 10),
 }

@@ -10,11 +10,13 @@ import resource
 import sys
 
 from benchmarks.measure import verdict
-from benchmarks.workloads import TARGETS, softmax_of
+from benchmarks.workloads import ON_THE_CUBE, ON_THREADS, REGULAR, softmax_of
 
 _MB = 1e6
 _WORKLOADS = {
-    **{name: make for name, (make, _) in TARGETS.items()},
+    **REGULAR,
+    **ON_THREADS,
+    **ON_THE_CUBE,
     "softmax 2000000x8, a million tiles": lambda: softmax_of(2_000_000, 8),
 }
 

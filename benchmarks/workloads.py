@@ -92,22 +92,23 @@ def matmul_of(side: int) -> Workload:
     return Workload(kernel, operands, lambda *_: wide[0] @ wide[1].T, 2**-8)
 
 
-# Each with the most that it may cost, as a multiple of numpy's time.
-TARGETS: dict[str, tuple[Callable[[], Workload], float]] = {
-    "softmax 4096x4096": (lambda: softmax_of(4096, 4096), 5),
-    "softmax 8192x1001, ragged": (lambda: softmax_of(8192, 1001), 10),
-    "softmax 81920x100, 2 rows a tile": (lambda: softmax_of(81920, 100), 10),
-    "softmax 81920x100, 64 rows a tile": (lambda: softmax_of(81920, 100, tile=64), 10),
-    "rms_norm bfloat16 2048x7168": (lambda: rms_norm_of(2048, 7168), 10),
-    "quantize_fp8 131072x128": (
-        lambda: Workload(quantize_fp8(), (normal(131072, 128),), numpy_quantize, 2**-3),
-        10,
+REGULAR: dict[str, Callable[[], Workload]] = {
+    "softmax 4096x4096": lambda: softmax_of(4096, 4096),
+    "softmax 8192x1001, ragged": lambda: softmax_of(8192, 1001),
+    "softmax 81920x100, 2 rows a tile": lambda: softmax_of(81920, 100),
+    "softmax 81920x100, 64 rows a tile": lambda: softmax_of(81920, 100, tile=64),
+    "rms_norm bfloat16 2048x7168": lambda: rms_norm_of(2048, 7168),
+    "quantize_fp8 131072x128": lambda: Workload(
+        quantize_fp8(), (normal(131072, 128),), numpy_quantize, 2**-3
     ),
-    "row sum 1024x4096, one core, 4 rows a tile": (lambda: row_sum_of(1024, 4096, 4), 30),
-    "row sum 4096x1024, one core, 8 rows a tile": (lambda: row_sum_of(4096, 1024, 8), 30),
-    "matmul bfloat16 4096x4096x4096": (lambda: matmul_of(4096), 10),
-    "SimtVF softmax 1024x4096": (
-        lambda: Workload(simt_softmax(4096), (normal(1024, 4096),), softmax_numpy),
-        30,
+    "row sum 1024x4096, one core, 4 rows a tile": lambda: row_sum_of(1024, 4096, 4),
+    "row sum 4096x1024, one core, 8 rows a tile": lambda: row_sum_of(4096, 1024, 8),
+}
+ON_THREADS: dict[str, Callable[[], Workload]] = {
+    "SIMT softmax 1024x4096": lambda: Workload(
+        simt_softmax(4096), (normal(1024, 4096),), softmax_numpy
     ),
+}
+ON_THE_CUBE: dict[str, Callable[[], Workload]] = {
+    "matmul bfloat16 4096x4096x4096": lambda: matmul_of(4096)
 }
