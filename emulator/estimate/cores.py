@@ -176,6 +176,14 @@ class BlindCore(PlainCore):
 
     # Scalars and copies
 
+    def unless_unknown(self, value: Callable[[], ScalarValue], unset: ScalarValue) -> ScalarValue:
+        at = self.at
+        try:
+            return value()
+        except UndefinedUse:
+            self.at, self._choices = at, []
+            return unset
+
     def _addresses(self, pointer: BufferPointer) -> Integers:
         if isinstance(pointer.address, UndefinedScalar):
             raise UndefinedUse(pointer.address.origin)

@@ -71,6 +71,13 @@ class _SamplingWriter(FunctionWriter):
         with self._indented(f"with {self._name(suppress)}({self._name(UndefinedUse)})"):
             return super()._statement(node)
 
+    def _result(self, node: tree.Expr) -> str:
+        """A number may need a choice on data, as a maximum does. It is then unknown too."""
+        text = super()._result(node)
+        if "yield from" in text or not _is_choice_of_numbers(node):
+            return text
+        return f"m.unless_unknown(lambda: {text}, {self._expressions.unset(node.type)})"
+
     def _loop(self, node: tree.Loop) -> None:
         if node not in self._translator.sampled:
             return super()._loop(node)
@@ -83,6 +90,18 @@ class _SamplingWriter(FunctionWriter):
             self._next_trip()  # its step leaves the counter right after the last trip
         self._loops.pop()
         return None
+
+
+def _is_choice_of_numbers(node: tree.Expr) -> bool:
+    """Whether it may branch, but takes about as long either way and has no effect."""
+    nodes = list(tree.reachable(node))
+    calls = [x for x in nodes if isinstance(x, tree.Intrinsic)]
+    return (
+        isinstance(node.type, ctype.Scalar)
+        and any(isinstance(x, tree.Call | tree.Conditional) for x in nodes)
+        and not any(isinstance(x, tree.Loop | tree.Launch | tree.Deref) for x in nodes)
+        and all(call.type != ctype.VOID for call in calls)
+    )
 
 
 def _is_assertion(node: tree.Stmt) -> bool:

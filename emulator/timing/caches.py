@@ -56,10 +56,14 @@ def l2_use(logs: Sequence[EventLog], target: Target, blocks_per_round: int) -> L
     scales, growth = _scales(logs, weighted), dict.fromkeys(lengths, 1.0)
     if any(scale != 1 for scale in scales.values()):
         # In an estimate's sample, each line stands for several, until its tensor has none left.
-        seen = {key: np.zeros(length, np.bool_) for key, length in lengths.items()}
-        for traffic, lines in touches:
-            seen[traffic.allocation][lines] = True
-        growth = {key: min(scales[key], len(x) / max(int(x.sum()), 1)) for key, x in seen.items()}
+        # The lines are numbered anew, since a huge tensor has far more than the sample touches.
+        seen = {
+            key: np.unique(np.concatenate([x for each, x in touches if each.allocation is key]))
+            for key in lengths
+        }
+        growth = {key: min(scales[key], lengths[key] / (len(x) or 1)) for key, x in seen.items()}
+        touches = [(each, np.searchsorted(seen[each.allocation], x)) for each, x in touches]
+        lengths = {key: len(x) for key, x in seen.items()}
     capacity = target.l2_bytes / step / L2_LINE_BYTES
     moved = np.array([scales[traffic.allocation] * len(lines) for traffic, lines in touches])
     in_gm = _lines_reaching_gm(touches, moved, lengths, growth, capacity)

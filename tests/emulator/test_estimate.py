@@ -148,6 +148,17 @@ def test_a_loop_whose_trips_need_each_other_is_run_whole(monkeypatch):
     assert profile.to_dict()["gm_bytes"] == 2 * 4 * sum(range(8, 8 + 60 * 64, 64))
 
 
+def test_a_scalar_that_only_feeds_arithmetic_may_be_left_out():
+    kernel = al.library.dropout(64)  # it divides by 1 - p, unless that is 0
+    given = kernel.estimate(rows=8, p=0.5, seed=1)
+    assert kernel.estimate(rows=8).time_us == pytest.approx(given.time_us, rel=0.02)
+
+
+def test_the_largest_size_costs_no_more():
+    rows = 2**31 - 1
+    assert simt_softmax(100).estimate(rows=rows).to_dict()["gm_bytes"] == pytest.approx(800 * rows)
+
+
 def test_a_branch_of_threads_on_data_is_refused():
     with pytest.raises(ValueError, match="data of a tensor"):
         in_gm(is_masked=True).estimate(n=5000)
