@@ -48,7 +48,7 @@ def run_without_data(launch: LaunchState, plans: PlanCache) -> None:
         distances[left] = np.minimum(distances[left], followers.distances)
         kinds.append(cores)
         launch.is_sampled |= sampling.has_skipped
-    launch.is_sampled |= bool(distances.any())
+    launch.is_sampled |= sampling.threads_have_skipped or bool(distances.any())
     counts, barriers = Counter[str](), 0.0
     for number, cores in enumerate(kinds):
         blocks = np.flatnonzero(nearest == number).tolist()

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 from ascend_lang.emulator.estimate.followers import Followers
+from ascend_lang.emulator.estimate.threads import BlindThreads, SamplingBuilder
 from ascend_lang.emulator.estimate.trips import sample
 from ascend_lang.emulator.execution import copies
 from ascend_lang.emulator.execution.copies import LocalRows
@@ -26,8 +27,6 @@ from ascend_lang.emulator.execution.processor import STEPS_PER_CALL, VectorCall
 from ascend_lang.emulator.execution.simd.interpreter import Interpreter
 from ascend_lang.emulator.execution.simd.summary import Summary
 from ascend_lang.emulator.execution.simt import entry as simt
-from ascend_lang.emulator.execution.simt.flow_graph import GraphBuilder
-from ascend_lang.emulator.execution.simt.task import SimtTask
 from ascend_lang.emulator.execution.translate import places
 from ascend_lang.emulator.fast.bail_out import BailOut
 from ascend_lang.emulator.fast.plans.cache import PlanCache, agreed_argument
@@ -46,6 +45,7 @@ from ascend_lang.emulator.scalars import (
 )
 from ascend_lang.emulator.values import Integers
 from ascend_lang.hardware.dtypes import ElementType
+from ascend_lang.hardware.programming_model import WARP_THREADS
 
 # Effort is counted in scalar steps, of which a vendor call is ten.
 LOOP_EFFORT = 80_000  # an outermost loop that would take more is sampled
@@ -67,8 +67,9 @@ class Sampling:
     kept: dict[int, int] = field(default_factory=dict)  # the trips in a sample, by a loop's depth
     may_shorten: bool = True
     effort: int = 0
-    has_skipped: bool = False  # in the latest run
-    thread_calls: dict[Hashable, tuple[SimtEvent, int]] = field(default_factory=dict)
+    has_skipped: bool = False  # trips of scalar code, in the latest run
+    threads_have_skipped: bool = False
+    thread_calls: dict[Hashable, SimtEvent] = field(default_factory=dict)
     cube_traffic: dict[Hashable, list[Traffic]] = field(default_factory=dict)
 
     def shorten(self, depth: int, trips: int, period: int, effort_per_trip: float) -> None:
@@ -83,13 +84,6 @@ class Sampling:
 
 def unknown(element: ElementType) -> UndefinedScalar:
     return UndefinedScalar(element.numpy.type(0) if element.is_float else 0, UNSET)
-
-
-class _BlindThreads(SimtTask):
-    has_data = False
-
-    def record(self, logged: object) -> None:
-        """Races are for a real run to find."""
 
 
 class BlindCore(PlainCore):
@@ -250,22 +244,23 @@ class BlindCore(PlainCore):
         key = function, shape, block, fingerprint(arguments)
         if (known := self._sampling.thread_calls.get(key)) is None:
             known = self._thread_call(function, shape, arguments, block or 0)
-            if not known[0].traffic:
+            if not known.traffic:
                 self._sampling.thread_calls[key] = known
-        self.events.append(known[0]._replace(steps=self.steps, location=self.at))
-        self.barriers += known[1] * self._weight
+        self.events.append(known._replace(steps=self.steps, location=self.at))
+        (work,) = known.work.values()
+        self.barriers += work.barriers / math.ceil(math.prod(shape) / WARP_THREADS) * self._weight
 
     def _thread_call(
         self, function: tree.Function, shape: tuple[int, int, int], arguments: list[Any], block: int
-    ) -> tuple[SimtEvent, int]:
-        """Its event, and its barriers."""
+    ) -> SimtEvent:
         self.blocks = (block,)
-        task = _BlindThreads(self, function, shape)
-        barriers, steps = simt.run(function, shape, arguments, task, GraphBuilder)
+        task = BlindThreads(self, function, shape)
+        _, steps = simt.run(function, shape, arguments, task, SamplingBuilder)
         self.blocks = (0,)
         self._sampling.effort += steps * _THREAD_STEP
+        self._sampling.threads_have_skipped |= task.has_skipped
         assert task.meter is not None
-        return task.meter.event(self.steps, self.at, function.name, [block]), barriers
+        return task.meter.event(self.steps, self.at, function.name, [block])
 
 
 @functools.lru_cache(maxsize=256)

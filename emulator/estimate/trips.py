@@ -47,7 +47,7 @@ class SamplingTranslator(PythonTranslator):
         self._plain = plain
         sides = [kernel, *filter(None, [kernel.on_cube])]
         loops = [(x, side) for side in sides for x in tree.walk(*side.body)]
-        self.sampled = {x for x, side in loops if isinstance(x, tree.Loop) and _may_skip(x, side)}
+        self.sampled = {x for x, side in loops if isinstance(x, tree.Loop) and may_skip(x, side)}
         if kernel.cores.size > 1:  # or else one core's work would shrink beside the others'
             self.sampled = set(filter(_meets_other_cores, self.sampled))
         # One for all loops, since the cores of a block must leave out the same trips.
@@ -116,12 +116,12 @@ def _meets_other_cores(loop: tree.Loop) -> bool:
     return any(call.instruction.waits or "CrossCore" in call.name for call in calls)
 
 
-def _may_skip(loop: tree.Loop, function: tree.Function) -> bool:
-    """Whether it is a counted loop whose trips leave nothing behind but whose turn a buffer has."""
+def may_skip(loop: tree.Loop, function: tree.Function) -> bool:
+    """Whether it is a counted loop that carries only floats, and counters that pick buffers."""
     if loop.counter is None or loop.counter.address_taken or _may_leave(*loop.body):
         return False
     carried = effects.outer_assignments(*loop.body)
-    turns = {x for x in carried if not ((element := ctype.element_of(x.type)) and element.is_float)}
+    turns = {x for x in carried if not _holds_floats(x)}
     for node in tree.walk(*function.body) if turns else ():
         if isinstance(node, tree.Declare) and _counted(node.value) in turns:
             turns.add(node.variable)
@@ -136,6 +136,11 @@ def _may_skip(loop: tree.Loop, function: tree.Function) -> bool:
         return node in turns or any(map(is_seen, tree.children(node)))
 
     return not (turns and any(map(is_seen, function.body)))
+
+
+def _holds_floats(variable: tree.Variable) -> bool:
+    elements = map(ctype.element_of, ctype.leaf_types(variable.type))
+    return all(element and element.is_float for element in elements)
 
 
 def _may_leave(*statements: tree.Node, is_own: bool = True) -> bool:

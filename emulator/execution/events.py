@@ -32,6 +32,7 @@ class GmTraffic:
     write: bool
     cores: int
     bypasses_l2: bool = False
+    weight: float = 1  # how many it stands for, within a call of threads
 
     @staticmethod
     def of(buffer: Buffer, starts: Integers, nest: Nest, write: bool) -> "GmTraffic":

@@ -167,7 +167,7 @@ def _traffic(log: EventLog) -> Iterator[tuple[GmTraffic, float]]:
         if isinstance(event, CopyEvent) and event.traffic:
             yield event.traffic, weight
         elif isinstance(event, SimtEvent):
-            yield from ((traffic, weight) for traffic in event.traffic)
+            yield from ((traffic, weight * traffic.weight) for traffic in event.traffic)
         elif isinstance(event, CubeEvent):
             for buffer, address, nest, write in event.traffic:
                 if buffer.memory is Memory.GM:

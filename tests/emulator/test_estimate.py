@@ -7,7 +7,7 @@ import pytest
 
 import ascend_lang as al
 import ascend_lang.language as T
-from ascend_lang.emulator.estimate import blocks, cores
+from ascend_lang.emulator.estimate import blocks, cores, threads
 from benchmarks.workloads import simt_softmax
 from examples.kernels import rms_norm, softmax
 
@@ -124,6 +124,7 @@ def test_it_equals_the_profile_on_every_unit(unit):
         (lambda: simt_softmax(100), {"rows": 6400}),
         pytest.param(lambda: by_row("causal"), {"rows": 570}, marks=SWEEP),
         (in_gm, {"n": 200_001}),
+        (lambda: in_gm(tile=1 << 16), {"n": 131_000}),
         pytest.param(lambda: al.library.matmul(1024, 16384), {"rows": 768}, marks=SWEEP),
         pytest.param(attention, {"tokens": 128, "keys": 4000}, marks=SWEEP),
     ],
@@ -132,6 +133,7 @@ def test_a_sample_is_close_to_the_whole(kernel, sizes, monkeypatch):
     def estimate(effort):
         monkeypatch.setattr(cores, "LOOP_EFFORT", effort)
         monkeypatch.setattr(blocks, "_EFFORT", 2 * effort)
+        monkeypatch.setattr(threads, "_LOOP_STEPS", effort // 50)
         return built.estimate(**sizes)
 
     built = kernel()

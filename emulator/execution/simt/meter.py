@@ -94,6 +94,15 @@ class Meter:
         self._misses = np.zeros_like(self._waits)  # in the running basic block
         self._cached = np.full((cores, _CACHE_LINES), _IDLE, np.int64)
         self._allocations: dict[object, int] = {}  # a number for each, in the order of use
+        self.weight = 1.0  # in an estimate, how many trips the running one stands for
+        self._weighed: list[Array] = []  # the counts when it was given
+
+    def weigh(self, weight: float) -> None:
+        """Count all that follows so many times."""
+        counts = [self._waits, self._operations, *self._counts.values()]
+        for count, before in zip(counts, self._weighed, strict=False):
+            count += np.rint((count - before) * (self.weight - 1)).astype(np.int64)
+        self.weight, self._weighed = weight, [count.copy() for count in counts]
 
     def event(self, steps: int, at: Location, name: str, blocks: Sequence[int]) -> SimtEvent:
         issued = [self._operations[:, n::_SCHEDULERS].sum(axis=1) for n in range(_SCHEDULERS)]
@@ -161,7 +170,10 @@ class Meter:
             self._misses += moved.any(axis=2)
         counts["gm_lines"] += moved.sum(axis=(1, 2))
         allocation, starts = access.buffer.allocation, lines[moved] * L2_LINE_BYTES
-        self._traffic.append(GmTraffic(allocation, starts, _LINE, access.write, self._cores))
+        traffic = GmTraffic(
+            allocation, starts, _LINE, access.write, self._cores, weight=self.weight
+        )
+        self._traffic.append(traffic)
 
     def _by_warp(self, access: ThreadAccess) -> Integers:
         """The addresses as [core, warp, thread], sorted within each warp."""
