@@ -17,6 +17,7 @@ _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 _SIGN = np.uint32(0x8000_0000)
 _BELOW_SINGLE = (1 << 29) - 1  # the bits of a float64 that a float32 lacks
 _FEW_LANES = 1024
+_BELOW_SINGLES = int.from_bytes(_BELOW_SINGLE.to_bytes(8, "little") * _FEW_LANES, "little")
 _HALF_TINY = 2.0**-14
 
 
@@ -197,14 +198,19 @@ def multiply_add(a: Array, b: Array, c: Array) -> Array:
 
     Going through float64 can only be wrong where that lands halfway between two float32s.
     """
-    product = a.astype(_DOUBLE) * b.astype(_DOUBLE)
-    total = product + c.astype(_DOUBLE)
+    product, addend = a.astype(_DOUBLE) * b.astype(_DOUBLE), c.astype(_DOUBLE)
+    total = product + addend
     result = total.astype(_SINGLE, order="C")
-    if total.size <= _FEW_LANES and bytes(3) not in total.tobytes():  # a tie ends in 28 zeros
-        return result
-    # A product that has only 24 bits makes it a sum of two float32s, which may be rounded twice.
-    bits = product.view(UNSIGNED[8])
-    if not ((bits.size and bits.item(0) & _BELOW_SINGLE) or np.count_nonzero(bits & _BELOW_SINGLE)):
+    # A tie ends in 28 zeros. And a product that has only 24 bits makes it a sum of two float32s,
+    # which may be rounded twice. Few lanes are quicker to test as bytes than as an array.
+    if total.size <= _FEW_LANES:
+        if b"\0\0\0" not in total.tobytes():
+            return result
+        if not int.from_bytes(product.tobytes(), "little") & _BELOW_SINGLES:
+            return result
+    elif not (
+        (bits := product.view(np.uint64)).item(0) & _BELOW_SINGLE or (bits & _BELOW_SINGLE).any()
+    ):
         return result
     scratch = total.view(np.uint64).astype(np.uint32)
     scratch <<= 3
@@ -214,6 +220,8 @@ def multiply_add(a: Array, b: Array, c: Array) -> Array:
     if scratch.min() < 1 << 24:  # subnormals tie elsewhere
         is_tie |= scratch < 1 << 24
     if (where := np.flatnonzero(is_tie)).size:
-        operands = (np.broadcast_to(x, total.shape).flat[where] for x in (product, c))
-        result.ravel()[where] = _add_to_odd(*operands)
+        product, addend = (np.broadcast_to(x, total.shape).take(where) for x in (product, addend))
+        sums = total.take(where)
+        if ((sums - product != addend) | (sums - addend != product)).any():  # most ties are exact
+            result.ravel()[where] = _add_to_odd(product, addend)
     return result
