@@ -11,9 +11,10 @@ from ascend_lang.emulator.execution.simd.summary import Summary
 from ascend_lang.emulator.execution.state import CoreState
 from ascend_lang.emulator.execution.translate.functions import Entry, PythonTranslator
 from ascend_lang.emulator.fast.bail_out import BailOut
+from ascend_lang.emulator.fast.blame import Culprits
 from ascend_lang.emulator.fast.narrowing import Scratch
 from ascend_lang.emulator.fast.order import Precision
-from ascend_lang.emulator.fast.plans.cache import PlanCache
+from ascend_lang.emulator.fast.plans.cache import Outcome, PlanCache
 from ascend_lang.emulator.fast.plans.formulas import Evaluation
 from ascend_lang.emulator.fast.translate import RowTranslator
 from ascend_lang.emulator.faults import FAULT_CODES
@@ -92,14 +93,35 @@ class Attempt:
         # If it fails: the blocks that were running, and those that had parted from the one before.
         self.suspects: Sequence[int] = ()
         self.cuts: set[int] = set()
-        self.culprits: Sequence[int] = ()  # those of the suspects that may have met a fault
-        self.has_sure_culprits = False  # they all have
+        self.culprits = Culprits()
+
+    @property
+    def may_overstate(self) -> bool:
+        """Whether all rows may be taken to do as much as the one that does the most."""
+        return self.precision.may_overstate and not self.launch.profiling
 
     def note(self, reason: BailOut, outcome: str, location: Location) -> None:
         self.fallbacks[reason.as_fallback(outcome, location)] = None
 
     def note_interpreted(self, reason: BailOut, call: Location) -> None:
         self.note(reason, "this vector function runs one instruction at a time", call)
+
+    def plan_for(
+        self, core: CoreState, function: Callable[..., None], scalars: Evaluation
+    ) -> tuple[VectorCall, Outcome]:
+        """A group's plan. A profile cannot use masked loops, but says where a launch cannot."""
+        plans, obstacle = self.compiled.plans, None
+        call, outcome = plans.find(core, function, scalars, may_mask=True)
+        if not isinstance(outcome, BailOut) and outcome[0].is_masked:
+            if self.launch.entry.may_not_end:
+                obstacle = BailOut("the kernel's steps are counted", "give every loop a counter")
+            elif not self.precision.may_overstate:
+                obstacle = BailOut("masks have drawn a false suspicion of a race")
+            if obstacle or not self.may_overstate:
+                call, outcome = plans.find(core, function, scalars)
+        if reason := plans.why_traced_often(function, obstacle):
+            self.note(reason, "this vector function is traced again for each length", core.at)
+        return call, outcome
 
     def run_simd(
         self, core: CoreState, function: Callable[..., None], arguments: Sequence[Argument]

@@ -145,6 +145,8 @@ class Batch(RowCore):
     def tile_loop(self, *arguments: object) -> None:
         """The loops inside a batch run a trip at a time."""
 
+    note_serial = tile_loop
+
     def _record_gm(
         self, task: PipeTask, buffer: Buffer, kind: Kind, region: Region, core_ids: Integers
     ) -> None:

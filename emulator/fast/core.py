@@ -14,9 +14,8 @@ from ascend_lang.emulator.checks.coherence import GmAccess
 from ascend_lang.emulator.checks.gm_races import Conflict, Kind, Region
 from ascend_lang.emulator.checks.local_races import Footprint
 from ascend_lang.emulator.checks.pipes import PipeTask
-from ascend_lang.emulator.checks.undefined import STALE
 from ascend_lang.emulator.execution import copies
-from ascend_lang.emulator.execution.copies import FAR_ADDRESS, LocalRows
+from ascend_lang.emulator.execution.copies import FAR_ADDRESS
 from ascend_lang.emulator.execution.core import PlainCore
 from ascend_lang.emulator.execution.events import EventLog
 from ascend_lang.emulator.execution.launch import CoreBarrier, Device
@@ -28,7 +27,7 @@ from ascend_lang.emulator.fast.attempt import Attempt
 from ascend_lang.emulator.fast.bail_out import BailOut, Split
 from ascend_lang.emulator.fast.event_logs import RowLogs
 from ascend_lang.emulator.fast.masks import MaskedGroup, Parked
-from ascend_lang.emulator.fast.narrowing import EVERYTHING, GroupMemory, Spans, narrowed, span_of
+from ascend_lang.emulator.fast.narrowing import EVERYTHING, GroupMemory, Spans, narrowed, spans_of
 from ascend_lang.emulator.fast.order import RowOrder
 from ascend_lang.emulator.fast.plans.cache import agreed_argument
 from ascend_lang.emulator.fast.plans.formulas import Evaluation
@@ -76,6 +75,8 @@ def _by_class(method: Callable[..., Result]) -> Callable[..., Result]:
     """A method of the plain core, for operands that may differ between rows."""
 
     def for_each_class(core: "RowCore", *operands: Any, **named: Any) -> Result:
+        if core.everyone.count == 1:
+            return method(core, *operands, **named)
         return core.by_class(lambda: method(core, *map(in_one_buffer, operands), **named))
 
     return for_each_class
@@ -128,17 +129,9 @@ class RowCore(PlainCore, MaskedGroup):
             self.check_accesses()  # an earlier race comes first
         finally:
             if self.order.racing is not None:
-                self._blame_rows(self.all_ids[self.order.racing])
+                self.attempt.culprits.are(self.all_ids[self.order.racing])
         if fault.code != "race":  # which may be found after other rows have become active
-            self.blame_active_rows()
-
-    def blame_active_rows(self) -> None:
-        self.attempt.culprits = self.attempt.culprits or np.unique(self.core_ids).tolist()
-
-    def _blame_rows(self, core_ids: Integers) -> None:
-        if len(core_ids):
-            self.attempt.culprits = np.unique(core_ids).tolist()
-            self.attempt.has_sure_culprits = True
+            self.attempt.culprits.are_among(self.core_ids)
 
     def _located(self, bail_out: BailOut) -> BailOut:
         bail_out.location = bail_out.location or self.at
@@ -309,11 +302,6 @@ class RowCore(PlainCore, MaskedGroup):
 
     # Copies and vector functions
 
-    @property
-    def _may_overstate(self) -> bool:
-        """Whether all rows may be taken to do as much as the one that does the most."""
-        return self.events is None and self.attempt.precision.may_overstate
-
     def _mark_undefined(self, buffer: Buffer, start: int, end: int) -> None:
         self.scalars.close()
         memory, origin = self.memories[buffer.memory], self.origins.leftover(buffer.name, self.at)
@@ -326,7 +314,9 @@ class RowCore(PlainCore, MaskedGroup):
 
     def copy(self, target: BufferPointer, source: BufferPointer, shape: CopyShape) -> None:
         if any(isinstance(field, Symbolic) for field in shape):
-            if self._may_overstate and (ragged := RaggedCopy.of(self, target, source, shape)):
+            if self.attempt.may_overstate and (
+                ragged := RaggedCopy.of(self, target, source, shape)
+            ):
                 self.arrays_made = 0
                 return ragged.run()
             rows, row_bytes, target_pitch, source_pitch = map(int, shape[:4])
@@ -338,42 +328,15 @@ class RowCore(PlainCore, MaskedGroup):
     ) -> None:
         self.scalars.close()
         self.arrays_made = 0
-        if not self.is_masked:
-            return self._blamed_copy(target, source, padding)
-        touched: dict[Memory, list[tuple[int, int]]] = {}
-        for side in (source, target):
-            if isinstance(side, LocalRows):
-                touched.setdefault(side.buffer.memory, []).append(span_of(side, padding))
         with ExitStack() as stack:
-            for name, spans in touched.items():
-                self._reserve(name, max(end for _, end in spans))
-                written = spans[-1:] if name is target.buffer.memory else []
-                is_dense = (
-                    isinstance(target, LocalRows)
-                    and [(target.start, target.start + target.nest.size)] == written
-                )
-                stack.enter_context(
-                    self._narrowed(name, spans[:-1] if is_dense else spans, written)
-                )
-            return self._blamed_copy(target, source, padding)
-
-    def _blamed_copy(
-        self, target: copies.Rows, source: copies.Rows, padding: Padding | Border | None
-    ) -> None:
-        """Knowing which rows meet a copy's fault spares the search for them."""
-        try:
-            super()._copy(target, source, padding)
-        except Fault as fault:
-            local, other = (target, source) if isinstance(target, LocalRows) else (source, target)
-            if isinstance(local, LocalRows) and isinstance(other, copies.GmRows):
-                ends = other.starts + other.nest_like(local).extent
-                is_bad = (other.starts < other.buffer.start) | (ends > other.buffer.end)
-                if fault.code == "uninitialized" and local is source:
-                    shadow = local.view(self.memories[local.buffer.memory].shadow)
-                    origins = shadow.reshape(len(shadow), -1).max(axis=1)
-                    is_bad |= (origins > 0) & (origins < STALE)  # which only a batch has
-                self._blame_rows(self.core_ids[is_bad])
-            raise
+            for name, read, written in spans_of(target, source, padding) if self.is_masked else ():
+                self._reserve(name, max(end for _, end in [*read, *written]))
+                stack.enter_context(self._narrowed(name, read, written))
+            try:
+                super()._copy(target, source, padding)
+            except Fault as fault:
+                self.attempt.culprits.find_in_copy(self, fault, target, source)
+                raise
 
     def run_vector(self, function: Callable[..., None], *arguments: Argument) -> None:
         self.scalars.close()
@@ -381,20 +344,7 @@ class RowCore(PlainCore, MaskedGroup):
         self.by_class(self._run_class, function, Evaluation(self, arguments))
 
     def _run_class(self, function: Callable[..., None], scalars: Evaluation) -> None:
-        plans = self.attempt.compiled.plans
-        call, outcome = plans.find(self, function, scalars, may_mask=True)
-        obstacle = plans.obstacle_to_masks(function)
-        if not isinstance(outcome, BailOut) and outcome[0].is_masked:
-            if self.launch.entry.may_not_end:
-                obstacle = BailOut("the kernel's steps are counted", "give every loop a counter")
-            elif not self.attempt.precision.may_overstate:
-                obstacle = BailOut("masks have drawn a false suspicion of a race")
-            if obstacle or not self._may_overstate:
-                call, outcome = plans.find(self, function, scalars)
-        if obstacle:
-            self.attempt.note(
-                obstacle, "this vector function is traced for each trip count", self.at
-            )
+        call, outcome = self.attempt.plan_for(self, function, scalars)
         if isinstance(outcome, BailOut):
             return self._interpret(function, scalars.arguments, outcome)
         plan, summary = outcome
@@ -502,11 +452,7 @@ class RowCore(PlainCore, MaskedGroup):
     def _report_gm_race(
         self, task: PipeTask, buffer: Buffer, kind: Kind, earlier: Conflict
     ) -> None:
-        _, _, (starts, rows, row_bytes, pitch), core_ids, _ = self._gm_access
-        offsets = earlier.address - starts
-        rivals = core_ids[(offsets >= 0) & (offsets < (rows - 1) * pitch + row_bytes)]
-        rivals = rivals[rivals != earlier.core_id]
-        self.attempt.culprits = [max(earlier.core_id, int(rivals.min()) if len(rivals) else 0)]
+        self.attempt.culprits.find_in_race(self._gm_access, earlier)
         super()._report_gm_race(task, buffer, kind, earlier)
         if self.attempt.strategy.batches_cores:
             raise BailOut(

@@ -7,7 +7,7 @@ so that the report is the plain executor's.
 
 import functools
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
@@ -27,6 +27,7 @@ from ascend_lang.emulator.fast.attempt import (
 )
 from ascend_lang.emulator.fast.bail_out import BailOut, PlanFault, Split
 from ascend_lang.emulator.fast.scheduler import GroupScheduler
+from ascend_lang.emulator.fast.tile_loops import FEW_CORES
 from ascend_lang.emulator.faults import Fault
 
 _MAX_CUTS = 16
@@ -34,16 +35,30 @@ _MAX_REGROUPINGS = 3  # after that many attempts, cores run one at a time
 
 
 def run_on_one_device(attempt: Attempt) -> None:
-    if attempt.launch.entry.uses_cube:
-        if attempt.strategy is not REFERENCE:
-            at = attempt.launch.entry.function.location
-            attempt.note(BailOut("it uses the cube"), "this kernel runs one core at a time", at)
+    entry = attempt.launch.entry
+    if attempt.strategy is not REFERENCE and (reason := _why_cores_take_turns(attempt.launch)):
+        attempt.note(reason, "this kernel runs one core at a time", entry.function.location)
+    if entry.uses_cube:
         BlockScheduler(attempt.launch, attempt.run_simd).run()
     elif attempt.strategy.plain is ALL_CORES:
         make_core = functools.partial(PlainCore, attempt.launch, attempt.run_simd)
         CoreScheduler(attempt.launch, make_core).run()
     else:
         GroupScheduler(attempt).run()
+
+
+def _why_cores_take_turns(launch: LaunchState) -> BailOut | None:
+    entry = launch.entry
+    if entry.uses_cube:
+        return BailOut("it uses the cube")
+    if launch.core_count <= FEW_CORES:
+        return None
+    if entry.polls:
+        return BailOut("its cores wait for flags in GM", "use a barrier over all cores")
+    if entry.depends_on_core_order or entry.takes_tickets:
+        reason = "its threads print, or use GM in a way that depends on the order of cores"
+        return BailOut(reason, "add up each core's share in the UB, and use an atomic copy")
+    return None
 
 
 def run_attempts(
@@ -130,11 +145,10 @@ def _to_confirm(
 
 def _first_failing(attempt: Attempt, fails: Callable[[Strategy], bool]) -> int:
     """Bisect the group that has faulted. The halves that are run add up to that group once."""
-    blocks: Sequence[int] = [
-        x for x in attempt.culprits if x in attempt.suspects
-    ] or attempt.suspects
+    culprits = attempt.culprits
+    blocks = [x for x in culprits.core_ids if x in attempt.suspects] or attempt.suspects
     # An earlier block may still meet a fault later on. The next attempt shows that, and bisects.
-    while len(blocks) > 1 and (attempt.strategy.cuts or not attempt.has_sure_culprits):
+    while len(blocks) > 1 and (attempt.strategy.cuts or not culprits.are_sure):
         low, high = blocks[: len(blocks) // 2], blocks[len(blocks) // 2 :]
         blocks = (
             low if fails(attempt.strategy._replace(blocks=range(low[0], low[-1] + 1))) else high

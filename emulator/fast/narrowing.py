@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ascend_lang.emulator.execution.copies import FAR_ADDRESS, LocalRows
+from ascend_lang.emulator.execution.copies import FAR_ADDRESS, LocalRows, Rows
 from ascend_lang.emulator.machine import Border, Padding
 from ascend_lang.emulator.memory.local import LocalMemory
 from ascend_lang.emulator.values import Bytes, Integers
@@ -125,7 +125,21 @@ def narrowed(
             whole.shadow[index, span] = part.shadow[:, span]
 
 
-def span_of(side: LocalRows, padding: Padding | Border | None) -> tuple[int, int]:
+def spans_of(
+    target: Rows, source: Rows, padding: Padding | Border | None
+) -> Iterator[tuple[Memory, Spans, Spans]]:
+    """For each memory that a copy uses: what must be there before it, and what it may write."""
+    read = [_span_of(source, padding)] if isinstance(source, LocalRows) else []
+    if read and source.buffer.memory is not target.buffer.memory:
+        yield source.buffer.memory, read, []
+        read = []
+    if isinstance(target, LocalRows):
+        written = _span_of(target, padding)
+        is_dense = written == (target.start, target.start + target.nest.size)
+        yield target.buffer.memory, read if is_dense else [*read, written], [written]
+
+
+def _span_of(side: LocalRows, padding: Padding | Border | None) -> tuple[int, int]:
     """Addresses that hold all that a copy touches on one side."""
     if isinstance(padding, Border):
         return max(side.start, 0), FAR_ADDRESS

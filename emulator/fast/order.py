@@ -392,8 +392,9 @@ class RowOrder:
         if clock.shape[1] > 1:
             clock = clock if self._mask is None else clock.compress(self._mask, axis=1)
             clock = np.minimum.reduce(clock, axis=1)
-        *times, table = clock.ravel().tolist()
-        return [*(time >> _SHIFT for time in times), table]
+        ticks: list[int] = (clock.ravel() >> _SHIFT).tolist()
+        ticks[-1] = clock.item(-1)
+        return ticks
 
     def _clock(self, pipe: int) -> Clock:
         *local, table = self._least(pipe)

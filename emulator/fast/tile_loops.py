@@ -41,7 +41,7 @@ _MIN_TRIPS = 4
 _MIN_CHUNKS = 4
 _MAX_ROWS = 8192
 _MAX_BYTES = 12288 * KIB  # of memory, over all the rows of a batch
-_FEW_CORES = 8  # with more, a loop is quick even one trip at a time
+FEW_CORES = 8  # with more, a loop is quick even one trip at a time
 _LONG_LOOP = 16  # trips
 
 
@@ -62,7 +62,11 @@ class LoopingCore(RowCore):
         *variables: Argument,
     ) -> "_TileLoop | None":
         """Translated code calls this before a tile loop. None if it is not worth trying."""
-        if not self.attempt.strategy.batches_trips or loop in self.attempt.serial_loops:
+        if not self.attempt.strategy.batches_trips:
+            reason = "a check is ignored, or the vendor's compiler adds flags"
+            self.note_serial(loop, BailOut(reason), bound - counter)
+            return None
+        if loop in self.attempt.serial_loops:
             return None
         assert loop.counter is not None
         element = ctype.element_of(loop.counter.type)
@@ -73,6 +77,17 @@ class LoopingCore(RowCore):
         return (
             _TileLoop(self, body, period, loop, trips, variables) if trips >= _MIN_TRIPS else None
         )
+
+    def note_serial(self, loop: tree.Loop, reason: BailOut, trips: IntegerValue) -> None:
+        """Name a loop whose trips are not batched, if it is long enough for that to matter."""
+        if (
+            self.active.count <= FEW_CORES
+            and (bounds_of(current(trips)) or (0, 0))[1] >= _LONG_LOOP
+        ):
+            bail_out = BailOut(
+                reason.reason, reason.remedy or "give each trip more work, or use more cores"
+            )
+            self.attempt.note(bail_out, "this loop runs one trip at a time", loop.location)
 
 
 class _TileLoop:
@@ -118,7 +133,7 @@ class _TileLoop:
         core, start, limit = self._core, self._done, _MAX_ROWS
         # With few cores a batch has many chunks. So a small one comes first, and if a later one
         # fails, smaller ones close in on the trip that is to blame.
-        has_few_cores = core.active.count <= _FEW_CORES
+        has_few_cores = core.active.count <= FEW_CORES
         is_probing = is_sure and has_few_cores
         while chunks := self._chunks(habits, _MIN_CHUNKS if is_probing else limit):
             batch = Batch(core, chunks, self._memories(chunks, habits))
@@ -135,9 +150,9 @@ class _TileLoop:
                 code = failure.code if isinstance(failure, Fault) else None
                 if code == "race" and core.attempt.precision.improves():
                     continue
-                is_certain = code in CERTAIN_FAULTS or core.attempt.has_sure_culprits
+                is_certain = code in CERTAIN_FAULTS or core.attempt.culprits.are_sure
                 if is_certain and core.everyone.count > 1:
-                    batch.blame_active_rows()
+                    core.attempt.culprits.are_among(batch.core_ids)
                     raise
                 may_close_in = has_few_cores and self._done > start and chunks >= 2 * _MIN_CHUNKS
                 if not (may_close_in or is_certain):
@@ -175,9 +190,7 @@ class _TileLoop:
             reason = "its trips need different values of a pointer or an array's index"
         elif isinstance(failure, Fault) and failure.code != "uninitialized":
             reason = f"its trips may fault ({failure.code})"
-        if self._core.active.count <= _FEW_CORES and self._trips >= _LONG_LOOP:
-            bail_out = BailOut(reason, remedy or "give each trip more work, or use more cores")
-            attempt.note(bail_out, "this loop runs one trip at a time", self._loop.location)
+        self._core.note_serial(self._loop, BailOut(reason, remedy), self._trips)
 
     def _memories(self, chunks: int, habits: Habits) -> dict[Memory, LocalMemory]:
         core, memories = self._core, dict[Memory, LocalMemory]()

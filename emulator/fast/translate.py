@@ -13,6 +13,7 @@ from typing import Any
 from ascend_lang.emulator.execution.translate import effects, places
 from ascend_lang.emulator.execution.translate.expressions import ExpressionWriter
 from ascend_lang.emulator.execution.translate.functions import FunctionWriter, PythonTranslator
+from ascend_lang.emulator.fast.bail_out import BailOut
 from ascend_lang.emulator.fast.plans.ragged_loops import ragged_loop
 from ascend_lang.emulator.ir import ctype, tree
 from ascend_lang.emulator.ir.calls import CodeContext
@@ -97,6 +98,7 @@ class _RowWriter(FunctionWriter):
         self._exits: list[tuple[str, str]] = []  # for each loop, who has left it, and its trip
         # The variables of the innermost block. No parked row can use them, so they need no merging.
         self._own: set[tree.Variable] = set()
+        self._safe_steps: set[tree.Stmt] = set()  # each adds 1 to a counter that is below its bound
 
     def _body(self) -> None:
         function = self._function
@@ -112,15 +114,15 @@ class _RowWriter(FunctionWriter):
         self._emit("m.resume(returned)")
         self._emit("return result")
 
-    def _block(self, statements: tree.Block) -> None:
+    def _statements(self, statements: tree.Block) -> None:
         outer, self._own = self._own, set()
         ends = [n + 1 for n, statement in enumerate(statements) if _escapes(statement)]
         for start, end in itertools.pairwise(dict.fromkeys([0, *ends, len(statements)])):
             if start == 0:
-                super()._block(statements[:end])
+                super()._statements(statements[:end])
                 continue
             with self._indented("if m.is_live"):
-                super()._block(statements[start:end])
+                super()._statements(statements[start:end])
         self._own = outer
 
     def _statement(self, node: tree.Stmt) -> None:
@@ -130,6 +132,8 @@ class _RowWriter(FunctionWriter):
                 self._emit(f"m.park({self._exits[-1][0]})")
             case tree.Continue():
                 self._emit(f"m.park({self._exits[-1][1]})")
+            case tree.Assign() if node in self._safe_steps:
+                self._assign(node.place, f"{self._value(node.place)} + 1")
             case tree.Return() if self._returns_early:
                 self._locate(node)
                 if node.value is not None:
@@ -178,7 +182,13 @@ class _RowWriter(FunctionWriter):
         left, skipping, test = (self._temporary() for _ in range(3))
         self._exits.append((left, skipping))
         self._emit(f"{left}, {skipping} = [], []")
-        tiles = self._start_tile_loop(node) if _is_tile_loop(node) else None
+        tiles = None
+        if node.counter and node.bound and _has_calls(node):
+            if reason := _obstacle_to_batches(node):
+                trips = f"{self._value(node.bound)} - {self._value(node.counter)}"
+                self._emit(f"m.note_serial({self._name(node)}, {self._name(reason)}, {trips})")
+            else:
+                tiles = self._start_tile_loop(node)
         condition = self._value(node.condition)
         with self._indented(f"while ({test} := {condition}) is True or m.stays({test}, {left})"):
             if tiles:
@@ -189,10 +199,8 @@ class _RowWriter(FunctionWriter):
                 self._emit(f"if {skipping}: m.resume({skipping})")
                 self._emit("if not m.is_live: break")
             if node.counter and node.bound and node.bound.type == node.counter.type:
-                assert len(node.step) == 1
-                self._assign(node.counter, f"{self._value(node.counter)} + 1")  # it cannot overflow
-            else:
-                self._block(node.step)
+                self._safe_steps.update(node.step)
+            self._block(node.step)
             if any(map(_escapes, node.step)):
                 self._emit("if not m.is_live: break")
             self._count_trip(node)
@@ -248,24 +256,24 @@ def _escapes(node: tree.Node, in_inner_loop: bool = False) -> bool:
     return any(_escapes(x, inner) for x in tree.children(node) if isinstance(x, tree.Stmt))
 
 
-def _is_tile_loop(loop: tree.Loop) -> bool:
-    """Whether it is a counted loop of copies or SIMD calls, which changes only outer integers.
+def _has_calls(loop: tree.Loop) -> bool:
+    return any(isinstance(x, tree.Intrinsic | tree.Launch) for x in tree.reachable(*loop.body))
 
-    One trip can then affect the next only through those, memory and flags.
-    """
-    if loop.counter is None:
-        return False
-    if not all(is_integral(each.type) for each in effects.outer_assignments(*loop.body)):
-        return False
-    inputs = [loop.counter, *effects.free_variables(loop.body)]
-    if any(map(_escapes, loop.body)) or any(x.address_taken or _points_to_local(x) for x in inputs):
-        return False
-    nodes = list(tree.reachable(*loop.body))
-    calls = [node for node in nodes if isinstance(node, tree.Intrinsic)]
-    launched = [node.function for node in nodes if isinstance(node, tree.Launch)]
-    waits = any(call.instruction.waits for call in calls)
-    has_threads = any(function.context is CodeContext.SIMT for function in launched)
-    return bool(calls or launched) and not (waits or has_threads)
+
+def _obstacle_to_batches(loop: tree.Loop) -> BailOut | None:
+    """A trip may affect the next only through outer integers, memory and flags."""
+    nodes, inputs = list(tree.reachable(*loop.body)), effects.free_variables([loop])
+    if any(isinstance(x, tree.Launch) and x.function.context is CodeContext.SIMT for x in nodes):
+        return BailOut("it starts threads")
+    if any(isinstance(x, tree.Intrinsic) and x.instruction.waits for x in nodes):
+        return BailOut("it waits for other cores")
+    if any(map(_escapes, loop.body)):
+        return BailOut("it may leave a trip early", "put the rest of the trip under an `if`")
+    if not all(is_integral(each.type) for each in effects.outer_assignments(*loop.body)) or any(
+        each.address_taken or _points_to_local(each) for each in inputs
+    ):
+        return BailOut("its trips share a variable that is not a plain integer")
+    return None
 
 
 def _changes_only_variables(loop: tree.Loop) -> bool:

@@ -157,6 +157,9 @@ class FunctionWriter:
         is_scalar = self._function.context is CodeContext.SCALAR
         if is_scalar and (steps := arithmetic.steps_of(statements)):
             self._emit(f"if m.events is not None: m.count_arithmetic({steps})")
+        self._statements(statements)
+
+    def _statements(self, statements: tree.Block) -> None:
         for statement in statements:
             self._statement(statement)
 

@@ -38,6 +38,8 @@ from ascend_lang.emulator.scalars import fingerprint
 
 _KEPT_INSTRUCTIONS = 500_000  # about 100 MB
 _ENTRY_WEIGHT = 50  # in instructions
+_MANY_TRACES = 64  # of one function
+_SPECIALISED = "an argument decides its path or its addresses in many places"
 _OBSTACLE = "its order or its path depends on the count in a way that masks cannot express"
 
 Outcome: TypeAlias = tuple[VectorPlan, Summary] | BailOut  # the second says why there is no plan
@@ -100,9 +102,15 @@ class PlanCache:
                 elif outcome:
                     return call, outcome
 
-    def obstacle_to_masks(self, function: Callable[..., None]) -> BailOut | None:
-        """After `find`: why the function's ragged loops cannot share their traces."""
-        return self._histories[function].obstacle_to_masks
+    def why_traced_often(
+        self, function: Callable[..., None], given: BailOut | None
+    ) -> BailOut | None:
+        """After `find`: why the function has many traces, if it has and masks cannot save them."""
+        history = self._histories[function]
+        if history.traces <= _MANY_TRACES:
+            return None
+        specialised = BailOut(_SPECIALISED) if history.specialised else None
+        return given or history.obstacle_to_masks or specialised
 
     def _outcome(
         self,
@@ -122,7 +130,7 @@ class PlanCache:
         while True:
             if (entry := self._entries.get(key)) is None:
                 self._trace(root, tracer(call, inputs, rules, history, scalars, self._terms))
-                key = root
+                key, history.traces = root, history.traces + 1
             elif entry.guard is not None:
                 self._entries.move_to_end(key)
                 key = (key, fingerprint(agreed(scalars.value(entry.guard))))

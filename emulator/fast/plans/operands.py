@@ -5,7 +5,7 @@ Every value in a plan is [core, instruction, lane], or broadcasts to that.
 
 import functools
 import itertools
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -78,14 +78,14 @@ class Concatenation:
 
     def __init__(self, parts: Sequence[Selection]) -> None:
         self._parts, self.sources = parts, [part.batch for part in parts]
-        self._has_equal_parts = len({len(part.positions) for part in parts}) == 1
+        self._counts = {(len(part.positions),) for part in parts}
 
     def fetch(self, results: Results) -> Any:
         values = [part.fetch(results) for part in self._parts]
-        if self._has_equal_parts and len({_layout(x) for x in values}) == 1:
-            first = values[0]
-            if first.taint is None and first.data.shape[1:-1] == (len(self._parts[0].positions),):
-                return type(first)(np.concatenate([x.data for x in values], 1))
+        layouts = {(x.taint is None, x.data.dtype, x.data.shape) for x in values}
+        is_defined, _, shape = layouts.pop()
+        if is_defined and not layouts and {shape[1:-1]} == self._counts:  # as a loop's trips are
+            return type(values[0])(np.concatenate([x.data for x in values], 1))
         if isinstance(values[0], Mask):
             width = max(x.data.shape[-1] for x in values)
             data = self._joined([x.active(width) for x in values])
@@ -105,10 +105,6 @@ class Concatenation:
         shapes = [(cores, len(part.positions), arrays[0].shape[-1]) for part in self._parts]
         pairs = zip(arrays, shapes, strict=True)
         return np.concatenate([x if x.shape == s else np.broadcast_to(x, s) for x, s in pairs], 1)
-
-
-def _layout(value: Value) -> Hashable:
-    return value.taint is None, value.data.shape, value.data.dtype
 
 
 def operand_for(column: Sequence[Any]) -> ConstantOperand | Selection | Concatenation:

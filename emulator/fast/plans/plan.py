@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ascend_lang.emulator.fast.bail_out import PlanFault
-from ascend_lang.emulator.fast.plans import steps
+from ascend_lang.emulator.fast.plans import indexed, steps
 from ascend_lang.emulator.fast.plans.batches import Batch, regrouped
 from ascend_lang.emulator.fast.plans.chains import ChainStep, with_chains
 from ascend_lang.emulator.fast.plans.folding import with_folds
@@ -25,10 +25,10 @@ _STEPS = {
     "input": steps.InputStep,
     "load": steps.LoadStep,
     "store": steps.StoreStep,
-    "gather": steps.GatherStep,
-    "scatter": steps.ScatterStep,
-    "row load": steps.RowLoadStep,
-    "row store": steps.RowStoreStep,
+    "gather": indexed.GatherStep,
+    "scatter": indexed.ScatterStep,
+    "row load": indexed.RowLoadStep,
+    "row store": indexed.RowStoreStep,
 }
 
 
@@ -64,7 +64,7 @@ class VectorPlan:
             sources = set(step.sources())
             step.last_use_of = list(sources - seen)
             seen |= sources
-            if isinstance(step, steps.StoreStep | steps.ScatterStep | steps.RowStoreStep):
+            if isinstance(step, steps.StoreStep | indexed.ScatterStep | indexed.RowStoreStep):
                 buffer = batches[step.index].accesses[0].buffer
                 low, high = buffer.start, buffer.end
                 if isinstance(step, steps.StoreStep):

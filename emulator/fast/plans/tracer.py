@@ -54,6 +54,7 @@ class History:
     need_numbers: set[Instruction] = field(default_factory=set)  # those that cannot take one
     mask_lengths: set[Hashable] = field(default_factory=set)  # for each trace, those that it fixed
     guards_choices: bool = False  # the side of a `?:` that is not chosen may be undefined
+    traces: int = 0
     trip_counts: set[Hashable] = field(default_factory=set)  # of loops whose bounds are inputs
     masks_loops: bool = False  # there are too many of those; see ragged_loops.py
     obstacle_to_masks: BailOut | None = None

@@ -107,6 +107,20 @@ def test_threads_with_a_huge_log_run_one_core_at_a_time(monkeypatch):
     assert (y == np.arange(16)[:, None]).all()
 
 
+def test_many_cores_that_must_take_turns_are_named():
+    program = emulator.load("__global__ void k(float* y) { asc_atomic_add(y, 1.0f); }")
+    y = np.zeros(1, np.float32)
+    (reason,) = program.profile("k", y, blocks=9, threads=32).fallbacks
+    assert "one core at a time, as its threads" in reason
+    assert not program.profile("k", y, blocks=2, threads=32).fallbacks
+
+
+def test_a_long_loop_that_is_never_batched_is_named():
+    source = edited(TILES, "    // add.py:7", "if (t == tiles) break;\n// add.py:7")
+    (reason,) = run(source, *tile_arguments(16, 2), blocks=2).fallbacks
+    assert "one trip at a time, as it may leave a trip early; to avoid that" in reason
+
+
 def test_a_small_write_copies_little_of_a_large_array():
     body = f"""GlobalTensor<float> gy; gy.SetGlobalBuffer(Y);
         LocalTensor<float> x(TPosition::VECCALC, 0, 8);

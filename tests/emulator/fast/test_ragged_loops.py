@@ -91,6 +91,16 @@ def test_tracing_grows_with_the_longest_row_and_not_with_its_square(rng, traces)
     assert sum(traces) < 60 * 25  # a trace for each count would have 60 * 90
 
 
+def test_a_ragged_loop_that_masks_cannot_express_is_named(monkeypatch):
+    monkeypatch.setattr(cache, "_MANY_TRACES", 8)
+    code = (
+        f"for (uint16_t i = 0; i < (uint16_t)core; ++i) {{ LoadAlign(a, x + i * 64); {BARRIER} }}"
+    )
+    x, options = np.zeros((CORES, COUNT), np.float32), {"ignore": emulator.RULE_CODES}
+    (reason,) = program_of(code).profile("k", x, x.copy(), blocks=CORES, **options).fallbacks
+    assert "traced again for each length, as such a loop has a barrier" in reason
+
+
 def test_a_trip_that_a_core_skips_does_not_order_its_other_accesses(rng):
     code = """Duplicate(a, 2.0f); StoreAlign(y, a, all);
         LocalMemBar<MemType::VEC_STORE, MemType::VEC_LOAD>();
