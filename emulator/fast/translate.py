@@ -175,7 +175,9 @@ class _RowWriter(FunctionWriter):
         if node.otherwise:
             self._emit(f"if {parked}: m.swap({parked})")
             with self._indented(f"if {parked} or not {taken}"):
-                self._block(node.otherwise)
+                is_else_if = [type(each) for each in node.otherwise] == [tree.If]
+                # The plain core charges no steps for the condition of an `else if`.
+                (self._statements if is_else_if else self._block)(node.otherwise)
         self._emit(f"if {parked}: m.resume({parked})")
 
     def _loop(self, node: tree.Loop) -> None:

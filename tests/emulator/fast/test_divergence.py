@@ -228,7 +228,7 @@ def check_tile_loop(seed):
     return compare(source, [x, lengths, np.zeros_like(x)], blocks)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", [*range(11), 109])
 def test_scalar_code(seed):
     check_scalar_code(seed)
 
