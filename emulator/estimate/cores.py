@@ -100,6 +100,7 @@ class BlindCore(PlainCore):
         self._weight, self._depth, self._counted_steps = 1.0, 0, 0
         self.counts: Counter[str] = Counter()  # its instructions, each with its trip's weight
         self.barriers = 0.0
+        self._is_in_sample = False
 
     @property
     def block_index(self) -> IntegerValue:
@@ -144,29 +145,32 @@ class BlindCore(PlainCore):
         is_sampled = count >= sampling.kept.get(depth, math.inf) + period
         chosen = sample(count, sampling.kept[depth], period) if is_sampled else None
         sampling.has_skipped |= is_sampled
+        is_outermost = is_sampled and not self._is_in_sample
+        self._is_in_sample |= is_sampled
         self._depth, before = depth + 1, self._count_effort()
         for done in range(len(chosen) if chosen else count):
             if done:
                 trips = len(chosen) if chosen else count
                 sampling.shorten(depth, trips, period, (self._count_effort() - before) / done)
             if chosen:
-                self._weigh(outer * chosen[done].weight)
+                self._weigh(outer * chosen[done].weight, starts_trip=is_outermost)
             yield start + (chosen[done].number if chosen else done)
         self._depth = depth
+        self._is_in_sample &= not is_outermost
 
     def _count_effort(self) -> int:
         self._sampling.effort += self.steps - self._counted_steps
         self._counted_steps = self.steps
         return self._sampling.effort
 
-    def _weigh(self, weight: float) -> None:
+    def _weigh(self, weight: float, starts_trip: bool = False) -> None:
         """Give a weight to all that follows."""
         for name, count in self.instructions.items():
             self.counts[name] += count * self._weight  # type: ignore[assignment]
         self.instructions.clear()
-        if weight != self._weight:
+        if starts_trip or weight != self._weight:
             self._weight = weight
-            self.events.append(WeightEvent(self.steps, self.at, weight))
+            self.events.append(WeightEvent(self.steps, self.at, weight, starts_trip))
 
     # Scalars and copies
 

@@ -171,6 +171,7 @@ class WeightEvent(NamedTuple):
     steps: int
     location: Location
     weight: float
+    starts_trip: bool = False  # of the outermost loop that is sampled
 
 
 Event: TypeAlias = (

@@ -1,6 +1,7 @@
 """How much of a launch's GM traffic the L2 serves, and how much the scalar pipe's cache."""
 
 import itertools
+import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -12,10 +13,12 @@ from ascend_lang.emulator.execution.events import (
     L2_LINE_BYTES,
     CopyEvent,
     CubeEvent,
+    Event,
     EventLog,
     GmTraffic,
     LoadEvent,
     SimtEvent,
+    WeightEvent,
 )
 from ascend_lang.emulator.values import Array, Integers
 from ascend_lang.hardware.target import Memory, Target
@@ -39,7 +42,8 @@ def l2_use(logs: Sequence[EventLog], target: Target, blocks_per_round: int) -> L
     A line stays until the cache's size in other lines has come in since its last use. A written
     line reaches GM unless it is still there at the end.
     """
-    weighted = [list(_traffic(log)) for log in logs]
+    trips: dict[GmTraffic, float] = {}
+    weighted = [list(_traffic(log, trips)) for log in logs]
     accesses = [[traffic for traffic, _ in own] for own in weighted]
     ends: dict[object, int] = defaultdict(int)  # of what is used of each allocation
     size = 0
@@ -66,7 +70,7 @@ def l2_use(logs: Sequence[EventLog], target: Target, blocks_per_round: int) -> L
         lengths = {key: len(x) for key, x in seen.items()}
     capacity = target.l2_bytes / step / L2_LINE_BYTES
     moved = np.array([scales[traffic.allocation] * len(lines) for traffic, lines in touches])
-    in_gm = _lines_reaching_gm(touches, moved, lengths, growth, capacity)
+    in_gm = _lines_reaching_gm(touches, moved, lengths, growth, trips, capacity)
     rate, total = target.gm_bytes_per_second, float(moved.sum())
     if not total:
         return L2Use(0, rate / 1e6 / target.clock_mhz)
@@ -100,17 +104,23 @@ def _lines_reaching_gm(
     moved: Array,
     lengths: Mapping[object, int],
     growth: Mapping[object, float],
+    trips: Mapping[GmTraffic, float],
     capacity: float,
 ) -> Array:
-    """Of those that each touch moves."""
+    """Of those that each touch moves.
+
+    The trips that a sampled one stands for come after it. So they do not evict what it uses twice.
+    """
     in_gm = np.zeros(len(touches))
     # For each line: `fetched` at its last use, or 0, and the touch that made it dirty, or -1.
     last_used = {key: np.zeros(length) for key, length in lengths.items()}
     writers = {key: np.full(length, -1) for key, length in lengths.items()}
-    fetched = 0.0
+    fetched, skipped, weight = 0.0, 0.0, statistics.fmean(trips.values() or [1])
     for number, (traffic, lines) in enumerate(touches):
         key = traffic.allocation
         used, writer = last_used[key], writers[key]
+        if traffic in trips:
+            fetched, skipped = fetched + skipped, 0
         if traffic.bypasses_l2:
             in_gm[number] = moved[number]
             continue
@@ -120,7 +130,9 @@ def _lines_reaching_gm(
         if traffic.write:
             clean = lines[writer[lines] < 0]
             in_gm[number], writer[clean] = growth[key] * _distinct(clean, used), number
-        used[lines] = fetched = fetched + misses
+        own = misses / min(weight, max(growth[key], 1))
+        used[lines] = fetched = fetched + own
+        skipped += misses - own
     for key, writer in writers.items():
         staying = writer[(writer >= 0) & (last_used[key] > fetched - capacity)]
         in_gm -= growth[key] * np.bincount(staying, minlength=len(touches))
@@ -161,18 +173,28 @@ def _in_order(
             yield traffic, traffic.starts[part]
 
 
-def _traffic(log: EventLog) -> Iterator[tuple[GmTraffic, float]]:
-    """With its event's weight."""
-    for event, weight in log.weighted(object):
-        if isinstance(event, CopyEvent) and event.traffic:
-            yield event.traffic, weight
-        elif isinstance(event, SimtEvent):
-            yield from ((traffic, weight * traffic.weight) for traffic in event.traffic)
-        elif isinstance(event, CubeEvent):
-            for buffer, address, nest, write in event.traffic:
-                if buffer.memory is Memory.GM:
-                    starts = np.array([address]) if event.base is None else address + event.base
-                    yield GmTraffic.of(buffer, starts, nest, write), weight
+def _traffic(log: EventLog, trips: dict[GmTraffic, float]) -> Iterator[tuple[GmTraffic, float]]:
+    """Each access and its weight. `trips` gets the first of each sampled trip, and the trip's."""
+    weight, trip = 1.0, None
+    for event in log.events:
+        if isinstance(event, WeightEvent):
+            weight, trip = event.weight, event.weight if event.starts_trip else trip
+        for traffic in _accesses(event):
+            if trip:
+                trips[traffic], trip = trip, None
+            yield traffic, weight * traffic.weight
+
+
+def _accesses(event: Event) -> Iterator[GmTraffic]:
+    if isinstance(event, CopyEvent) and event.traffic:
+        yield event.traffic
+    elif isinstance(event, SimtEvent):
+        yield from event.traffic
+    elif isinstance(event, CubeEvent):
+        for buffer, address, nest, write in event.traffic:
+            if buffer.memory is Memory.GM:
+                starts = np.array([address]) if event.base is None else address + event.base
+                yield GmTraffic.of(buffer, starts, nest, write)
 
 
 def scalar_miss_rates(logs: Sequence[EventLog], target: Target) -> dict[object, float]:

@@ -156,6 +156,18 @@ def test_a_scalar_that_only_feeds_arithmetic_may_be_left_out():
     assert kernel.estimate(rows=8).time_us == pytest.approx(given.time_us, rel=0.02)
 
 
+def test_a_sampled_trip_finds_in_the_l2_what_it_reads_twice():
+    @T.prim_func
+    def main(X: T.Tensor((1 << 14, 16, 16384))):
+        with T.Kernel(64) as core:
+            x = T.alloc_shared((16384,), "float32")
+            for t in range(256):
+                for piece in range(32):
+                    T.copy(X[t * 64 + core, piece % 16, :], x)
+
+    assert al.compile(main).estimate().to_dict()["l2_hit_rate"] == pytest.approx(0.5, abs=0.02)
+
+
 def test_the_largest_size_costs_no_more():
     rows = 2**31 - 1
     assert simt_softmax(100).estimate(rows=rows).to_dict()["gm_bytes"] == pytest.approx(800 * rows)

@@ -108,6 +108,15 @@ def test_scalar_arithmetic_takes_time_but_none_of_the_step_limit():
     assert divided - none > 10 * (two - none)
 
 
+def test_both_modes_count_the_same_arithmetic_where_cores_part():
+    loop = """float y = GetBlockIdx();
+        for (int i = 0; i < 9; ++i) {
+            if (i * y > 5) break;
+            if (i == 0) y += 1; else if (3 / y > 2) y -= 0.5f; else y = 1 / y;
+        }"""
+    assert copies(loop, blocks=3).to_dict()["pipes"]["S"]["cycles"] > 200
+
+
 def test_a_short_launch_is_bound_by_its_start_up_which_the_trace_shows():
     short = softmax(1000).estimate(rows=512)
     assert short.to_dict()["bound"] == "start-up"
