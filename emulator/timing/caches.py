@@ -74,7 +74,8 @@ def l2_use(logs: Sequence[EventLog], target: Target, blocks_per_round: int) -> L
     rate, total = target.gm_bytes_per_second, float(moved.sum())
     if not total:
         return L2Use(0, rate / 1e6 / target.clock_mhz)
-    phases = ((moved.cumsum() - moved) * _PHASES_PER_L2 / capacity).astype(np.int64)
+    before = np.cumsum([0, *(len(lines) for _, lines in touches[:-1])])  # a sample's own lines
+    phases = (before * _PHASES_PER_L2 / capacity).astype(np.int64)
     in_l2 = moved / target.l2_bytes_per_second
     reading = np.bincount(phases, in_l2 * [not traffic.write for traffic, _ in touches])
     seconds = float(max(np.maximum(np.bincount(phases, in_gm / rate), reading).sum(), in_l2.sum()))

@@ -168,6 +168,13 @@ def test_a_sampled_trip_finds_in_the_l2_what_it_reads_twice():
     assert al.compile(main).estimate().to_dict()["l2_hit_rate"] == pytest.approx(0.5, abs=0.02)
 
 
+@SWEEP
+def test_a_sample_overlaps_hits_and_misses_as_the_whole_does():
+    kernel = al.library.softmax(129280)  # it reads a part of each row twice
+    whole, sample = kernel.estimate(rows=1024), kernel.estimate(rows=4096)
+    assert sample.is_sampled and sample.time_us == pytest.approx(4 * whole.time_us, rel=0.08)
+
+
 def test_the_largest_size_costs_no_more():
     rows = 2**31 - 1
     assert simt_softmax(100).estimate(rows=rows).to_dict()["gm_bytes"] == pytest.approx(800 * rows)
