@@ -30,19 +30,15 @@ def compare(ours: Callable[[], object], baseline: Callable[[], object], repeat: 
     return Comparison(first, *map(statistics.median, zip(*pairs, strict=True)))
 
 
-def median_seconds(run: Callable[[], object], repeat: int) -> float:
-    return statistics.median(cpu_seconds(run) for _ in range(repeat))
-
-
 def compare_apart(
     ours: Callable[[], object], baseline: Callable[[], object], repeat: int
 ) -> Comparison:
-    """For a short baseline, which after a larger job would pay for cold caches and new pages."""
-    baseline()
-    least = median_seconds(baseline, repeat)
-    times = cpu_seconds(ours), median_seconds(ours, repeat)
-    baseline()
-    return Comparison(*times, min(least, median_seconds(baseline, repeat)))
+    """The least times, for a short baseline. After a larger job it would pay for new pages."""
+
+    def least(run: Callable[[], object]) -> float:
+        return min(cpu_seconds(run) for _ in range(repeat))
+
+    return Comparison(cpu_seconds(ours), least(ours), least(baseline))
 
 
 def verdict(value: float, limit: float) -> str:

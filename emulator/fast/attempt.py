@@ -135,5 +135,5 @@ class Attempt:
             self.note_interpreted(outcome, core.at)
             return interpret(core, function, arguments)
         plan, summary = outcome
-        plan.run(core.ub, scalars)
+        plan.run(core.ub, plan.inputs(scalars, 1))
         return call, summary

@@ -204,10 +204,13 @@ class RowCore(PlainCore, MaskedGroup):
             self.logs.add(self.active, self.events, self._logged_steps, self.steps)
             self.events, self._logged_steps = [], self.steps
 
-    def _narrowed(self, name: Memory, read: Spans, written: Spans) -> AbstractContextManager[None]:
-        if not self.is_masked:
+    def _narrowed(
+        self, name: Memory, read: Spans, written: Spans, rows: slice = slice(None)
+    ) -> AbstractContextManager[None]:
+        """Around a use of a memory by the active rows, or by a slice of them."""
+        if len(index := self.active.index[rows]) == self.everyone.count:
             return nullcontext()
-        return narrowed(self.memories, name, self.active.index, read, written, self.attempt.scratch)
+        return narrowed(self.memories, name, index, read, written, self.attempt.scratch)
 
     def _reserve(self, name: Memory, end: int) -> None:
         size = self.target.memories[name].bytes
@@ -348,9 +351,12 @@ class RowCore(PlainCore, MaskedGroup):
         if isinstance(outcome, BailOut):
             return self._interpret(function, scalars.arguments, outcome)
         plan, summary = outcome
+        count, at_once = self.active.count, plan.cores_at_once
+        inputs = plan.inputs(scalars, count)
         self.ub.reserve(plan.end)
-        with self._narrowed(Memory.UB, plan.spans, plan.written):
-            plan.run(self.ub, scalars)
+        for rows in (slice(first, first + at_once) for first in range(0, count, at_once)):
+            with self._narrowed(Memory.UB, plan.spans, plan.written, rows):
+                plan.run(self.ub, inputs, rows)
         return self.log_vector_call(call, summary)
 
     def _interpret(

@@ -61,7 +61,7 @@ class SuspectCore(PlainCore):
             return None
         after = LocalMemory(self.ub.data.copy(), self.ub.shadow.copy())
         try:
-            outcome[0].run(after, scalars)
+            outcome[0].run(after, outcome[0].inputs(scalars, 1))
         except (BailOut, PlanFault):
             return None
         return after

@@ -173,7 +173,7 @@ class _TileLoop:
             core.memories[name].reserve(size)
         # Each class costs as much on few rows as on many. A loop with none would get its first
         # from the last trip, whose tile is often clipped, so that trip runs by itself.
-        rows = rows_that_fit(core, 1 + min(habits.classes // 8, 3))
+        rows = rows_that_fit(core, 1 + min(habits.classes // 16, 3))
         most = min(limit, rows // core.active.count)
         left = (self._trips - self._done - (not habits.classes)) // self._period
         fewest = 2 if habits.classes else _MIN_CHUNKS

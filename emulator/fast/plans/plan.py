@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from ascend_lang.emulator.fast.bail_out import PlanFault
 from ascend_lang.emulator.fast.plans import indexed, steps
 from ascend_lang.emulator.fast.plans.batches import Batch, regrouped
@@ -13,7 +11,7 @@ from ascend_lang.emulator.fast.plans.formulas import Evaluation
 from ascend_lang.emulator.fast.plans.operands import Results
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.memory.local import LocalMemory
-from ascend_lang.emulator.values import Array, Bytes
+from ascend_lang.emulator.values import Array
 from ascend_lang.hardware.programming_model import REGISTER_BYTES
 from ascend_lang.hardware.target import KIB
 
@@ -38,7 +36,7 @@ class VectorPlan:
         sizes = [len(batch.operands) for batch in batches]
         self.instructions = sum(sizes)
         self._batch_count = len(batches)
-        self._cores_at_once = max(1, _BYTES_PER_VALUE // (REGISTER_BYTES * max(sizes, default=1)))
+        self.cores_at_once = max(1, _BYTES_PER_VALUE // (REGISTER_BYTES * max(sizes, default=1)))
         # The parts of the UB that it may touch, and those that it may write.
         self.spans = _spans(batches)
         self.written = _spans(
@@ -74,23 +72,12 @@ class VectorPlan:
                 low, high = step.addresses.low, step.addresses.high
                 step.overwritten = any(low < end and start < high for start, end in stored_later)
 
-    def run(self, ub: LocalMemory, scalars: Evaluation) -> None:
-        cores, at_once = len(ub.data), self._cores_at_once
-        inputs = {step.index: step.values(scalars, cores) for step in self._inputs}
-        ub.reserve(self.end)
-        if cores <= at_once:
-            self._run_steps(ub, inputs, slice(None))
-            return
-        shared, parts = len(ub.shadow) == 1, []
-        for first in range(0, cores, at_once):
-            rows = slice(first, first + at_once)
-            part = LocalMemory(ub.data[rows], ub.shadow.copy() if shared else ub.shadow[rows])
-            self._run_steps(part, inputs, rows)
-            parts.append(part)
-        if shared:
-            ub.shadow = _joined_shadow(parts)
+    def inputs(self, scalars: Evaluation, cores: int) -> dict[int, Array]:
+        return {step.index: step.values(scalars, cores) for step in self._inputs}
 
-    def _run_steps(self, ub: LocalMemory, inputs: dict[int, Array], rows: slice) -> None:
+    def run(self, ub: LocalMemory, inputs: dict[int, Array], rows: slice = slice(None)) -> None:
+        """`rows` says which of the cores that the inputs are for have their UB here."""
+        ub.reserve(self.end)
         results = Results([None] * self._batch_count)
         for index, values in inputs.items():
             results[index] = values[rows]
@@ -118,11 +105,3 @@ def _spans(batches: Sequence[Batch]) -> list[tuple[int, int]]:
             start, end = merged[-1][0], max(end, merged.pop()[1])
         merged.append((start, end))
     return merged
-
-
-def _joined_shadow(parts: Sequence[LocalMemory]) -> Bytes:
-    """The shadow of all the parts' cores. It stays a single row if they all have the same."""
-    first = parts[0].shadow
-    if len(first) == 1 and all(np.array_equal(part.shadow, first) for part in parts[1:]):
-        return first
-    return np.concatenate([np.broadcast_to(part.shadow, part.data.shape) for part in parts])
