@@ -2,8 +2,8 @@
 
     python -m benchmarks.widths [WORD ...]    only the kernels whose names hold a word
 
-A cell has float32 and then bfloat16. Each launch moves twice what the L2 holds. A star marks one
-whose vector unit is busy for over nine tenths of the time, and a dash a row that is too long.
+A cell has float32 and then bfloat16. A star marks a launch whose vector unit is busy for over
+nine tenths of the time, and a dash a row that is too long.
 """
 
 import math
@@ -28,6 +28,7 @@ class Case(NamedTuple):
     build: Callable[..., al.Kernel]  # from a width and a type
     row_bytes: Callable[[int, int], float]  # read and written, from a width and the type's size
     multiple: int = 1  # the width is rounded down to one
+    moved: int = 8 << 30  # bytes; so many that what stays in the L2 hardly counts
     profile: Callable[..., al.emulator.Profile] = lambda kernel, rows, *_: kernel.estimate(
         rows=rows
     )
@@ -43,14 +44,16 @@ def with_a_rate(kernel: al.Kernel, rows: int, *_: object) -> al.emulator.Profile
 
 
 def with_labels(kernel: al.Kernel, rows: int, cols: int, dtype: str) -> al.emulator.Profile:
-    """Its addresses depend on data, so it has to run."""
+    """Its addresses depend on data, so it has to run. It writes next to nothing."""
     return kernel.profile(np.zeros((rows, cols), dtype), np.zeros(rows, "int32"))
 
 
 CASES = {
     "softmax": Case(library.softmax, tensors(2)),
     "masked_softmax": Case(library.masked_softmax, tensors(2, 1)),
-    "cross_entropy": Case(library.cross_entropy, tensors(1, per_row=8), profile=with_labels),
+    "cross_entropy": Case(
+        library.cross_entropy, tensors(1, per_row=8), moved=128 << 20, profile=with_labels
+    ),
     "rms_norm": Case(library.rms_norm, tensors(2)),
     "residual_rms_norm": Case(library.residual_rms_norm, tensors(4)),
     "rms_norm_backward": Case(library.rms_norm_backward, tensors(3)),
@@ -82,7 +85,7 @@ def cell(case: Case, cols: int, dtype: str) -> str:
             raise
         return "-"
     row_bytes, target = case.row_bytes(cols, T.dtype(dtype).bytes), kernel.target
-    rows = CORES * math.ceil(2 * target.l2_bytes / row_bytes / CORES)
+    rows = CORES * math.ceil(case.moved / row_bytes / CORES)
     profile = case.profile(kernel, rows, cols, dtype)
     is_vector_bound = profile.vector_cycles > 0.9 * profile.time_us * target.clock_mhz
     return f"{profile.time_us * GM_BYTES_PER_US / (rows * row_bytes):.2f}{'*' * is_vector_bound}"
