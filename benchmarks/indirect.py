@@ -87,6 +87,7 @@ def plain_loop(in_place: bool, promised: bool, width: int = 512, tokens: int = 8
 
 CASES: dict[str, Callable[[], Run]] = {
     "write_cache, 1 KV head, 8192 tokens": partial(write_cache, 1, 8192),
+    "write_cache, 1 KV head, 65536 tokens": partial(write_cache, 1, 65536),
     "write_cache, 8 KV heads, 4096 tokens": partial(write_cache, 8, 4096),
     "paged_decode, 32 heads": partial(paged_decode, 32),
     "paged_decode, 64 heads": partial(paged_decode, 64),
@@ -102,7 +103,7 @@ CASES: dict[str, Callable[[], Run]] = {
 
 
 def main(words: list[str]) -> None:
-    print("| Kernel | Estimated us | Time over GM's least |\n|---|---|---|")
+    print("| Kernel | Estimated us | Time / bandwidth bound |\n|---|---|---|")
     for label, case in CASES.items():
         if not words or any(word in label for word in words):
             kernel, arguments, moved = case()

@@ -170,7 +170,7 @@ def report(case: Case) -> str:
 
 
 def main(words: list[str]) -> None:
-    times = "Time over GM's least | 56 cores over 64 | 72 cores over 64"
+    times = "Time / bandwidth bound | 56 cores / 64 | 72 cores / 64"
     print(f"| Kernel | Instructions per 64 elements | Expert | Ratio | {times} |")
     print("|---|---|---|---|---|---|---|")
     for case in CASES:

@@ -23,7 +23,7 @@ VOCABULARY = 151_936
 def over_gm_bound(kernel: al.Kernel, *arguments: Any, written: int) -> str:
     moved = written + sum(getattr(array, "nbytes", 0) for array in arguments)
     profile = kernel.profile(*arguments)
-    return f"{profile.time_us:.1f} us, {over_least(profile, moved):.2f} times GM's least"
+    return f"{profile.time_us:.1f} us, {over_least(profile, moved):.2f} times the bandwidth bound"
 
 
 def routing(tokens: int, is_grouped: bool) -> str:
