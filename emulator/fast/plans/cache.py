@@ -39,7 +39,9 @@ from ascend_lang.emulator.scalars import fingerprint
 _KEPT_INSTRUCTIONS = 500_000  # about 100 MB
 _ENTRY_WEIGHT = 50  # in instructions
 _MANY_TRACES = 64  # of one function
-_SPECIALISED = "an argument decides its path or its addresses in many places"
+_SPECIALISED = (
+    "an argument decides much of its path, or where a gather or an unaligned access starts"
+)
 _OBSTACLE = "its order or its path depends on the count in a way that masks cannot express"
 
 Outcome: TypeAlias = tuple[VectorPlan, Summary] | BailOut  # the second says why there is no plan
@@ -109,7 +111,7 @@ class PlanCache:
         history = self._histories[function]
         if history.traces <= _MANY_TRACES:
             return None
-        specialised = BailOut(_SPECIALISED) if history.specialised else None
+        specialised = BailOut(_SPECIALISED) if history.specialised or history.need_numbers else None
         return given or history.obstacle_to_masks or specialised
 
     def _outcome(
@@ -123,7 +125,8 @@ class PlanCache:
         history = self._histories[call.function]
         known = [... if n in inputs else fingerprint(x) for n, x in enumerate(call.arguments)]
         # Traces that differ in their manner make different guards.
-        manner = history.is_ragged, history.guards_choices, history.masks_loops and tracer.__name__
+        masks = history.masks_loops and tracer is MaskingTracer
+        manner = history.is_ragged, history.guards_choices, len(history.need_numbers), masks
         settings = call.control, rules.target.name, rules.ignore, *manner
         key: Hashable
         key = root = (call.function, *settings, *known)
