@@ -14,6 +14,7 @@ from ascend_lang.emulator.execution.scalar_access import ScalarAccess
 from ascend_lang.emulator.fast.attempt import Habits
 from ascend_lang.emulator.fast.bail_out import BailOut
 from ascend_lang.emulator.fast.core import RowCore
+from ascend_lang.emulator.fast.narrowing import GroupMemory
 from ascend_lang.emulator.fast.rows import PerRow, Rows, bounds_of, current, per_row
 from ascend_lang.emulator.faults import Fault
 from ascend_lang.emulator.machine import Argument, Border, Buffer, BufferPointer, Padding
@@ -87,7 +88,7 @@ class Batch(RowCore):
     def _predicted(self, trips: Trips) -> list[Integers]:
         """The carried variables at the start of each chunk, if no trip's step depends on them."""
         starts = [self._integers(self._tiled(value)) for value in trips.carried]
-        own = {name: LocalMemory.empty(self.everyone.count) for name in self.memories}
+        own = {name: GroupMemory.empty(self.everyone.count) for name in self.memories}
         try:
             ends = _Rehearsal(self._core, self._chunks, own)._run(trips, starts)
         except Fault:
