@@ -20,12 +20,12 @@ THINNED = {
     "tests/emulator/ops/register/test_aliases.py": 4,
     "tests/hardware/test_isa.py": 3,
     "tests/kernels/test_sorting.py": 9,
-    "tests/kernels/": 4,
+    "tests/kernels/": 5,
     "tests/language/test_pointers.py::test_a_table": 4,
     "tests/language/test_python_syntax.py::test_long": 4,
     "tests/library/": 6,
     "tests/tir_passes/numerics/": 6,
-    "tests/tir_passes/": 4,
+    "tests/tir_passes/": 5,
 }
 PAST_FAULTS = "tests/kernels/test_known_faults.py", "tests/kernels/test_regressions.py"
 

@@ -216,6 +216,6 @@ def test_the_page_shows_the_pipes_and_memories_of_both_kinds_of_core(cli):
     Path("k.asc").write_text(MIXED, "utf-8")
     cli("profile k.asc X=128x16 W=16x32 Y=128x32 --blocks 2 --html page.html")
     page = Path("page.html").read_text("utf-8")
-    bars = re.findall(r'class="bar (\w+)" href', page)
+    bars = re.findall(r'class="bar (\w+)" href[^>]* title="(?!start)', page)
     assert [bars.count(pipe) for pipe in ("M", "FIX", "V", "MTE3")] == [2, 2, 2, 4]
     assert "cube <b>MTE2</b>" in page and "vector <b>MTE2</b>" in page and "<h2>L0C: 4.0" in page

@@ -111,7 +111,7 @@ FOREIGN_WORDS = [
         f"`{FRAGMENT}`",
     ),
     ("LowerSimt", SIMT, simt.barrier(None), "`barrier`"),
-    ("PlanUB", None, tirx.AllocBuffer(TILE), "a UB buffer without an address"),
+    ("PlanUB", None, tirx.AllocBuffer(TILE), "an on-chip buffer without an address"),
     ("LowerCopies", None, notes.turn(ZERO, None), "`turn`"),
 ]
 
