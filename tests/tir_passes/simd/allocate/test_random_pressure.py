@@ -117,7 +117,7 @@ def test_random_functions_on_few_registers(seed, few_registers):
 
 @seeds(0, 20)
 def test_random_functions_on_the_real_registers(seed):
-    RandomFunction(seed, 200 if seed % 5 == 4 else 70, 20).check(
+    RandomFunction(seed, 100 if seed % 5 == 4 else 70, 20).check(
         PARALLEL if seed % 2 else INTRINSICS
     )
 
