@@ -31,7 +31,7 @@ from ascend_lang.emulator.fast.plans.formulas import (
 from ascend_lang.emulator.fast.plans.plan import VectorPlan
 from ascend_lang.emulator.fast.plans.ragged_loops import MaskingTracer
 from ascend_lang.emulator.fast.plans.runaways import require_end
-from ascend_lang.emulator.fast.plans.tracer import History, Tracer
+from ascend_lang.emulator.fast.plans.tracer import TOO_LONG, History, Tracer
 from ascend_lang.emulator.fast.rows import PerRow, agreed, in_one_buffer
 from ascend_lang.emulator.machine import Argument
 from ascend_lang.emulator.scalars import fingerprint
@@ -99,6 +99,11 @@ class PlanCache:
                     continue
                 except (MayFail, NeedsValues) as obstacle:
                     outcome = BailOut(_OBSTACLE) if is_masking else _learn(history, obstacle)
+                if isinstance(outcome, BailOut) and outcome.reason == TOO_LONG:
+                    limit = history.most_steps
+                    history.long_runs += len(core.blocks)
+                    if history.most_steps > limit:
+                        continue
                 if is_masking and isinstance(outcome, BailOut):
                     history.obstacle_to_masks = outcome
                 elif outcome:
@@ -127,7 +132,7 @@ class PlanCache:
         # Traces that differ in their manner make different guards.
         masks = history.masks_loops and tracer is MaskingTracer
         manner = history.is_ragged, history.guards_choices, len(history.need_numbers), masks
-        settings = call.control, rules.target.name, rules.ignore, *manner
+        settings = call.control, rules.target.name, rules.ignore, history.most_steps, *manner
         key: Hashable
         key = root = (call.function, *settings, *known)
         while True:

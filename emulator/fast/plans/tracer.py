@@ -40,6 +40,8 @@ from ascend_lang.hardware.programming_model import REGISTER_BYTES
 # These two bound the memory that one trace takes.
 _MAX_STEPS = 600_000
 _MAX_BATCHES = 20_000
+_LONGER = 8  # times the steps, for a long function that runs more than once
+TOO_LONG = "it runs too many instructions"
 _LOADS = "loads"  # the name of all the inputs that come from the UB
 _MAX_EXACT_MASKS = 4  # traces that may fix the length of a mask, before it becomes data
 
@@ -58,6 +60,12 @@ class History:
     trip_counts: set[Hashable] = field(default_factory=set)  # of loops whose bounds are inputs
     masks_loops: bool = False  # there are too many of those; see ragged_loops.py
     obstacle_to_masks: BailOut | None = None
+    long_runs: int = 0  # by a core each, of calls that were too long to trace
+
+    @property
+    def most_steps(self) -> int:
+        """A long trace takes memory, and saves time only if its plan is used again."""
+        return _MAX_STEPS * (_LONGER if self.long_runs > 1 else 1)
 
     @property
     def is_ragged(self) -> bool:
@@ -99,7 +107,7 @@ class Tracer(CheckedUnit):
         super().__init__(call, rules, Origins())
         self.context = TraceContext(scalars, terms, self.splat)
         self.batches: list[Batch] = []
-        self.checkpoint = min(self.checkpoint, _MAX_STEPS)
+        self.checkpoint = min(self.checkpoint, history.most_steps)
         self.is_too_long = False
         self.is_masked = False  # it has a ragged loop
         self._inputs, self._history = inputs, history
@@ -308,9 +316,7 @@ class Tracer(CheckedUnit):
 
     def pause(self) -> None:
         self.is_too_long = True
-        raise Untraceable(
-            "it runs too many instructions", "move its outermost loop out of the region"
-        )
+        raise Untraceable(TOO_LONG, "move its outermost loop out of the region")
 
     @property
     def special(self) -> NoReturn:

@@ -86,6 +86,20 @@ def test_a_long_dependent_loop_takes_no_more_memory_than_a_short_one(monkeypatch
     assert peak(500) - peak(100) < 50 * 400
 
 
+@pytest.mark.parametrize(("blocks", "interpreted"), [(1, 1), (4, 0)])
+def test_a_long_function_gets_a_plan_once_it_is_known_to_run_again(
+    monkeypatch, blocks, interpreted
+):
+    monkeypatch.setattr(tracer, "_MAX_STEPS", 1000)
+    code = "LoadAlign(a, x); for (uint16_t i = 0; i < 200; ++i) { Adds(a, a, 1.0f, all); }"
+    program = emulator.load(around_vector_code(f"{code} StoreAlign(y, a, all);"))
+    loads, (x, y) = calls_of(monkeypatch, interpreter.Interpreter, "load"), vector_arguments(blocks)
+    for _ in range(3):
+        program.launch("k", x, y, blocks=blocks)
+    np.testing.assert_allclose(y[:, :64], x[:, :64] + 200, rtol=1e-5)
+    assert len(loads) == interpreted
+
+
 def test_a_vector_loop_that_never_ends_is_not_interpreted(monkeypatch):
     monkeypatch.setattr(tracer, "_MAX_STEPS", 1000)
     code = f"for (uint16_t i = 0; i < n; ++i) {{ {CARRY} }}"
