@@ -88,7 +88,8 @@ class Batch(RowCore):
     def _predicted(self, trips: Trips) -> list[Integers]:
         """The carried variables at the start of each chunk, if no trip's step depends on them."""
         starts = [self._integers(self._tiled(value)) for value in trips.carried]
-        own = {name: GroupMemory.empty(self.everyone.count) for name in self.memories}
+        rows = self.everyone.count
+        own: dict[Memory, LocalMemory] = {name: GroupMemory.empty(rows) for name in self.memories}
         try:
             ends = _Rehearsal(self._core, self._chunks, own)._run(trips, starts)
         except Fault:
