@@ -50,16 +50,16 @@ def _argument(shown: Any, numbers: Iterator[Any]) -> Any:
         return value if (value := next(numbers)) is np.ma.masked else value.astype(dtype)
     if shown.kind == "tile":
         shape = [max(int(next(numbers)), 0) for _ in shown.shape]
-        return _masked(np.zeros(shape, dtype), True)
+        return masked(np.zeros(shape, dtype), True)
     values = list(itertools.islice(numbers, math.prod(shown.shape)))
     data = np.array([0 if value is np.ma.masked else value for value in values]).astype(dtype)
-    return _masked(data, [value is np.ma.masked for value in values]).reshape(shown.shape)
+    return masked(data, [value is np.ma.masked for value in values]).reshape(shown.shape)
 
 
 def _typed(values: Any, dtype: np.dtype[Any]) -> Any:
     with np.errstate(all="ignore"):
-        return _masked(values.filled(0).astype(dtype), values.mask)
+        return masked(values.filled(0).astype(dtype), values.mask)
 
 
-def _masked(data: Array, mask: Any) -> Any:
+def masked(data: Array, mask: Any) -> Any:
     return np.ma.MaskedArray(data, mask, fill_value=data.dtype.type(0))

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from tvm import tirx
 
+from ascend_lang.runtime.inspector import masked
 from ascend_lang.templates.kernel import printed
 from ascend_lang.tir_passes.ir.buffers import is_cube_tile, static_shape, strides_of
 from ascend_lang.tir_passes.ir.values import element_type
 
 
 def as_allocated(flat: Mapping[str, Any], lowered: tirx.PrimFunc) -> dict[str, Any]:
-    """A buffer stays as it is if it is in the cube's layout, or if the text was edited."""
+    """A buffer stays flat if it is the cube's, or if its name and size fit no single layout."""
     declared, tiles = printed(lowered)[0].tiles, {}
     for name, array in flat.items():
         layouts = {_layout(each) for each in declared.get((name, array.size), ())}
@@ -22,9 +23,7 @@ def as_allocated(flat: Mapping[str, Any], lowered: tirx.PrimFunc) -> dict[str, A
                 index * step for index, step in zip(np.indices(shape), strides, strict=True)
             )
             data = array.data.view(dtype) if array.itemsize == dtype.itemsize else array.data
-            array = np.ma.MaskedArray(
-                data[offsets], array.mask[offsets], fill_value=data.dtype.type(0)
-            )
+            array = masked(data[offsets], array.mask[offsets])
         tiles[name] = array
     return tiles
 

@@ -35,9 +35,10 @@ def watched(call: VendorCall, instruction: Instruction, reads: Reads | None) -> 
                 if call.name == "Select" and not operand.loads and np.isnan(data).all():
                     given = []  # to choose a constant NaN is to make one, from operands long gone
                     break
-                is_across = reads == "all lanes"
-                active = operands[-1].active(len(data)) if is_across else None
-                given.append(data[None, active] if is_across else _lined_up(data, lanes))
+                if reads == "all lanes":
+                    given.append(data[None, operands[-1].active(len(data))])
+                else:
+                    given.append(_lined_up(data, lanes))
             elif isinstance(type_, ctype.Scalar):
                 given.append(np.full(1, raw_value(operand), type_.element.numpy))
         taint = unit.watch.marked(unit, f"`{call.name}`", lanes, result.taint_of(len(lanes)), given)
